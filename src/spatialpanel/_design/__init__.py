@@ -1,0 +1,1 @@
+"""A design from start to end, on arrays: plan it, run it, explain it."""

@@ -1,0 +1,56 @@
+"""What a user should know before trusting a panel. Each caution is warned of, and stored."""
+
+import numpy as np
+
+from spatialpanel._design.plan import Plan
+from spatialpanel._messages import listed
+from spatialpanel._reference.genes import is_spreadsheet_date
+from spatialpanel._reference.reference import Reference
+
+_FEW_CELLS = 10
+_FEW_GENES = 5000
+
+
+def cautions(plan: Plan) -> list[str]:
+    reference, wishes = plan.profile.reference, plan.wishes
+    names, found = reference.genes.names, []
+    if wishes.unknown:
+        parts = [f"`{argument}` ({len(genes):,}): {listed(genes, 5)}" for argument, genes in wishes.unknown.items()]
+        dates = [name for genes in wishes.unknown.values() for name in genes if is_spreadsheet_date(name)]
+        found.append(
+            f"Some genes are not in the data. {'; '.join(parts)}. `sp.get.unmet` lists them."
+            + (f" A spreadsheet turned these symbols into dates: {listed(dates)}." if dates else "")
+        )
+    for labels in reference.labelings:
+        if len(small := np.flatnonzero(labels.sizes < _FEW_CELLS)):
+            sizes = listed(f"{labels.names[kind]} ({labels.sizes[kind]})" for kind in small)
+            found.append(f"Types in {labels.column!r} with under {_FEW_CELLS} cells are too small to trust: {sizes}.")
+    if reference.genes.raw_only:
+        found.append(
+            f"`adata.raw` has {len(reference.genes.raw_only):,} genes that `adata.var_names` lacks, and they cannot "
+            "be chosen. Design on `adata.raw.to_adata()` to reach them."
+        )
+    if (silent := wishes.rules.forced & ~plan.profile.facts.detected).any():
+        found.append(f"These `include` genes are never detected in the data: {listed(names[silent])}.")
+    if reference.scale.kind == "scaled":
+        found.append(f"{reference.source} holds scaled values and no counts were found, so brightness is ignored.")
+    if plan.request.limits and reference.n_measured < _FEW_GENES:
+        found.append(f"The limits per 10,000 refer to the total of only {reference.n_measured:,} genes.")
+    return found + _confounding(reference)
+
+
+def _confounding(reference: Reference) -> list[str]:
+    """Name the labels that share no batch with another, whose differences may be the batch's."""
+    if (batches := reference.batches) is None:
+        return []
+    found = []
+    for labels in reference.labelings:
+        present = np.zeros((len(labels.names) + 1, len(batches.names)), dtype=bool)
+        present[labels.codes, batches.codes] = True
+        shared = present[:-1].sum(axis=0) > 1
+        if (alone := ~(present[:-1] & shared).any(axis=1)).any():
+            found.append(
+                f"{batches.column!r} is confounded with {labels.column!r}: no batch of {listed(labels.names[alone])} "
+                "holds another label. Differences between labels are kept, though some may be batch effects."
+            )
+    return found

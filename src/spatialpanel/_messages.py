@@ -1,0 +1,56 @@
+"""How the package talks to its user: lists in errors, warnings, log lines and progress bars."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm.auto import tqdm
+
+_QUIET_SECONDS = 10  # at scanpy's default verbosity, only work that outlasts this gets a bar
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    names = [repr(str(item)) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest if names else "none"
+
+
+def near(name: str, choices: Iterable[Any]) -> list[str]:
+    """Return the choices that `name` may be a misspelling of."""
+    by_upper = {str(choice).upper(): str(choice) for choice in choices}
+    return [by_upper[match] for match in difflib.get_close_matches(str(name).upper(), by_upper, n=3)]
+
+
+def not_found(argument: str, name: Any, place: str, choices: Iterable[Any]) -> ValueError:
+    """Build the error for an argument that names something absent."""
+    choices = [choice for choice in choices if choice is not None]
+    close = near(name, choices)
+    remedy = f"Did you mean {listed(close)}?" if close else f"Choose from: {listed(choices, 20)}."
+    return ValueError(f"`{argument}`: {name!r} is not in {place}. {remedy}")
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first frame outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "spatialpanel":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def info(message: str) -> None:
+    """Log through scanpy, so that `scanpy.settings.verbosity` governs it."""
+    from scanpy import logging
+
+    logging.info(message)
+
+
+def progress(description: str, total: int, *, show: bool = True, slow_only: bool = False) -> tqdm:
+    """Return a progress bar that follows `scanpy.settings.verbosity`."""
+    from scanpy import settings
+
+    verbosity = int(settings.verbosity)
+    delay = _QUIET_SECONDS if slow_only or verbosity < 2 else 0
+    return tqdm(desc=description, total=total, disable=not show or verbosity == 0, delay=delay, leave=False)

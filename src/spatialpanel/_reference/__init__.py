@@ -1,0 +1,1 @@
+"""AnnData or MuData in, arrays out."""

@@ -1,0 +1,1 @@
+"""Gene selection in closed form: screening, the objective, and the search over it."""

@@ -1,0 +1,95 @@
+"""Tables of a stored design."""
+
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel._record import read_run
+
+__all__ = ["confused", "panel", "unmet"]
+
+
+def panel(adata: AnnData | MuData, *, key: str = "panel", spares: bool = False, base: bool = False) -> pd.DataFrame:
+    """Return the chosen genes, most valuable first, with the reason for each.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    key
+        Its `key_added`.
+    spares
+        Add the genes that would come next.
+    base
+        Add the genes of `base_panel`.
+
+    Returns
+    -------
+    A table indexed by gene, with these columns.
+
+    `role`
+        `panel`, `spare` or `base`.
+    `rank`, `score`, `reason`
+        As in `var`.
+    `symbol`, `gene_id`
+        The symbol, and the Ensembl ID where the data has one.
+    `separates`
+        The pairs of types that would suffer most without the gene; it is higher in the first of each.
+    `top_type`, `expression`
+        Its brightest type, and its mean there in transcripts per 10,000.
+    `loss_if_removed`
+        The relative rise in the panel's remaining error without it: 0.02 is 2% more error, not 2 points of accuracy.
+    `substitute`
+        The gene outside the panel that best restores what it tells, should its probe fail.
+
+    Examples
+    --------
+    >>> sp.get.panel(adata).head()
+    """
+    table = read_run(adata, key).genes("panel", *["spare"] * spares, *["base"] * base)
+    return table.set_index("gene").astype({"rank": "Int64"})
+
+
+def unmet(adata: AnnData | MuData, *, key: str = "panel") -> pd.DataFrame:
+    """Return each wish that the panel does not grant.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    key
+        Its `key_added`.
+
+    Returns
+    -------
+    A table of `kind` (`priority`, `complex`, `marker`, `exclude` or `base_panel`), `name`, `reason` and `cost`.
+    The cost is the estimated relative rise in the panel's remaining error if the wish took the place of its weakest
+    genes. It is NaN where the wish cannot be granted.
+
+    Examples
+    --------
+    >>> sp.get.unmet(adata).sort_values("cost")
+    """
+    return read_run(adata, key).frame("unmet")
+
+
+def confused(adata: AnnData | MuData, *, key: str = "panel") -> pd.DataFrame:
+    """Return the pairs of types that the panel still confuses, worst first, and the genes that would help.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    key
+        Its `key_added`.
+
+    Returns
+    -------
+    Up to 50 rows of `type_a`, `type_b`, `error` and `would_help`. The error, from 0.05 to 0.5, is a Gaussian model's
+    estimate under assay noise; :func:`~spatialpanel.tl.evaluate_panel` measures it on held-out cells.
+
+    Examples
+    --------
+    >>> sp.get.confused(adata)
+    """
+    return read_run(adata, key).frame("confused")

@@ -1,0 +1,43 @@
+"""What every plot shares: colours, plain text, and scanpy's `show` and `ax` conventions."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+T = TypeVar("T")
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
+
+
+def axes_for(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    """Return the user's axes, or those of a new figure of `size` inches."""
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def finish(drawn: T, show: bool | None) -> T | None:
+    """Show the figure and return nothing, or return what was drawn."""
+    if sc.settings.autoshow if show is None else show:
+        plt.show()
+        return None
+    return drawn
+
+
+def plain(text: Any) -> str:
+    """Keep matplotlib from reading a user's name as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def colours_of(adata: AnnData, column: str, names: Sequence[str]) -> dict[str, Any]:
+    """Return a colour for each label: the object's own where scanpy has stored them."""
+    palette = PALETTE if len(names) <= len(PALETTE) else sc.pl.palettes.default_102
+    colours = {name: palette[number % len(palette)] for number, name in enumerate(names)}
+    stored = adata.uns.get(f"{column}_colors")
+    if stored is not None and column in adata.obs and isinstance(adata.obs[column].dtype, pd.CategoricalDtype):
+        colours |= dict(zip(map(str, adata.obs[column].cat.categories), stored, strict=False))
+    return {name: colours[name] for name in names}

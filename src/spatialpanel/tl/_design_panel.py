@@ -1,0 +1,164 @@
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Literal
+
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel._messages import info, warn
+from spatialpanel._record import check_key, write_run
+from spatialpanel._reference.container import modality
+from spatialpanel._reference.read import read_reference
+from spatialpanel._settings import GistSettings, GpdSettings
+from spatialpanel.tl._arguments import parse_design
+
+Genes = Iterable[str] | PathLike[str]
+
+
+def design_panel(
+    adata: AnnData | MuData,
+    *,
+    method: Literal["gist", "gpd"] = "gist",
+    n_genes: int = 100,
+    exact_size: bool = True,
+    groupby: str | Sequence[str] | None = "auto",
+    variation_weight: float | None = None,
+    priorities: pd.Series | Mapping[str, float] | Genes | None = None,
+    priority_weight: float = 0.2,
+    complexes: Iterable[Iterable[str]] | Mapping[str, Iterable[str]] | pd.DataFrame | PathLike[str] | None = None,
+    include: Genes | None = None,
+    exclude: Genes | None = None,
+    candidates: Genes | None = None,
+    markers: Mapping[str, Iterable[str]] | PathLike[str] | None = None,
+    min_markers: int = 1,
+    target: str | None = None,
+    base_panel: Genes | None = None,
+    skip_technical: bool = True,
+    min_expression: float | None = None,
+    max_expression: float | None = None,
+    max_load: float | None = None,
+    batch_key: str | None = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    gene_ids: str | None = None,
+    mod: str = "rna",
+    settings: GistSettings | GpdSettings | None = None,
+    accelerator: str = "auto",
+    random_state: int = 0,
+    key_added: str = "panel",
+    copy: bool = False,
+) -> AnnData | MuData | None:
+    """Choose the genes of a targeted spatial panel from a single-cell reference.
+
+    Genes are named by symbol or by Ensembl ID. Each list of genes may also be the path of a file; see
+    :mod:`spatialpanel.io`.
+
+    Parameters
+    ----------
+    adata
+        The reference: in memory, backed, or lazy. It needs no preprocessing, and raw counts are best.
+    method
+        `"gist"` for scGIST or `"gpd"` for scGPD. Every other argument works with both.
+    n_genes
+        Genes to choose, at most 6,000.
+    exact_size
+        If `False`, `n_genes` is an upper bound, and genes that add next to nothing are left out.
+    groupby
+        The `obs` column whose labels the panel should tell apart, a list of columns, or `None` for no labels.
+        `"auto"` takes a column named as a cell type, else `leiden` or `louvain`.
+    variation_weight
+        From 0 to 1: how much the panel should capture variation beyond the labels. By default 0.4 for `gist`,
+        0.47 for `gpd`, and 0.2 with a `target`. With neither labels nor a target it is 1.
+    priorities
+        Soft wishes: a Series or mapping of gene to priority, a list of genes (priority 1), or a column of `var`.
+    priority_weight
+        How much accuracy a wish may cost; the scGIST paper's beta.
+    complexes
+        Groups of genes that are wanted whole: a list of lists, a mapping, or a table with `ligand` and `receptor`
+        columns whose subunits are joined by `_`. A gene of a complex is chosen only with one of its complexes
+        complete. A complex has priority 1 in total, unless its genes have their own.
+    include, exclude
+        Genes that must be in, and out. `include` counts towards `n_genes`.
+    candidates
+        Choose only among these, such as the genes that a vendor can make.
+    markers, min_markers
+        Literature markers by type, and how many of each type's are guaranteed (all, if it has fewer). For a type
+        that the reference lacks, they are taken in the order given.
+    target
+        An `obsm` key or a modality, such as proteins, that the panel should predict.
+    base_panel
+        Genes that are measured anyway. They cost no slot, and the new genes complement them.
+    skip_technical
+        Leave out mitochondrial and ribosomal-protein genes, MALAT1, NEAT1, and genes that are bright in every type
+        and separate none, unless you name them.
+    min_expression, max_expression
+        Limits on a gene's mean in its brightest type, in transcripts per 10,000. `include` genes are exempt.
+    max_load
+        Limit on the sum of those means in any one type, over the panel and the base genes.
+    batch_key
+        The `obs` column of donors, studies or tissues that the panel has to work in.
+    layer, use_raw
+        The matrix to read. By default counts, wherever they are, else log-normalised values.
+    gene_symbols, gene_ids
+        Columns of `var` with symbols and Ensembl IDs. IDs are found by default under their usual names.
+    mod
+        The modality of a MuData that holds the genes.
+    settings
+        Training settings; see :class:`~spatialpanel.GistSettings` and :class:`~spatialpanel.GpdSettings`.
+    accelerator
+        As in Lightning. Training uses one device.
+    random_state
+        Seed. The same input, seed, device and thread count give the same panel.
+    key_added
+        Stands in place of `panel` in the slots below.
+    copy
+        Return a copy with the result, and leave `adata` as it is.
+
+    Returns
+    -------
+    `None`, or the copy. These slots are written, in the modality for a MuData:
+
+    `var["panel"]`
+        True for the chosen genes.
+    `var["panel_rank"]`
+        1 for the most valuable gene. Ranks past the panel's size are the spares.
+    `var["panel_score"]`, `var["panel_reason"]`
+        The model's score, and why the gene is there.
+    `uns["panel_run"]`
+        The record of the run, which :mod:`spatialpanel.get` reads.
+
+    Examples
+    --------
+    >>> sp.tl.design_panel(adata, n_genes=60, priorities=["TNF", "IL1B"], complexes=[["CD40LG", "CD40"]])
+    >>> sp.get.panel(adata)
+    """
+    arguments = {name: value for name, value in locals().items() if name not in ("adata", "key_added", "copy")}
+    started = time.perf_counter()
+    holder = modality(adata, mod)
+    check_key(holder, key_added)
+    if holder.isbacked and (copy or holder.is_view):
+        raise ValueError("A backed object cannot be copied, nor its view written to. Use `to_memory()` on it first.")
+    reading, request = parse_design(adata, **arguments)
+
+    # These load torch.
+    from spatialpanel._design.cautions import cautions
+    from spatialpanel._design.explain import explain
+    from spatialpanel._design.plan import plan_design
+    from spatialpanel._design.run import run_design
+    from spatialpanel._selection.profile import Profile
+
+    reference = read_reference(adata, reading, request.sampling)
+    plan = plan_design(Profile(reference), request)
+    for caution in (warned := cautions(plan)):
+        warn(caution)
+    design = run_design(plan)
+    explanation = explain(design)
+
+    result = adata.copy() if copy else adata
+    seconds = time.perf_counter() - started
+    write_run(modality(result, mod), key_added, design, explanation, reading, {"warnings": warned, "seconds": seconds})
+    info(f"Chose {design.panel.sum()} genes in {seconds:.1f} s; see `sp.get.panel` and `uns['{key_added}_run']`")
+    return result if copy else None

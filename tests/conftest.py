@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import anndata as ad
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sps
+
+import spatialpanel as sp
+
+matplotlib.use("Agg")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def simulate(sizes=(120, 100, 80, 60), n_genes=200, markers_per_type=3, seed=0):
+    """Counts in which `T{t}M{m}` marks type `type {t}`, and every gene `G{g}` is noise."""
+    rng = np.random.default_rng(seed)
+    types = np.repeat(np.arange(len(sizes)), sizes)
+    rates = np.tile(rng.gamma(1.5, 0.5, n_genes) + 0.05, (len(types), 1))
+    names = [f"G{gene}" for gene in range(n_genes)]
+    for gene in range(len(sizes) * markers_per_type):
+        kind, number = divmod(gene, markers_per_type)
+        rates[:, gene] = np.where(types == kind, 6, 0.1)
+        names[gene] = f"T{kind}M{number}"
+    counts = rng.poisson(rates * rng.lognormal(0, 0.25, (len(types), 1)))
+    obs = pd.DataFrame({"cell_type": pd.Categorical([f"type {kind}" for kind in types])})
+    obs.index = [f"cell{cell}" for cell in range(len(types))]
+    var = pd.DataFrame({"gene_ids": [f"ENSG{gene:011d}" for gene in range(n_genes)]}, index=names)
+    return ad.AnnData(sps.csr_matrix(counts.astype(np.float32)), obs=obs, var=var)
+
+
+@pytest.fixture(name="simulate", scope="session")
+def simulate_fixture():
+    return simulate
+
+
+@pytest.fixture
+def adata():
+    return simulate()
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Settings for each method that train just long enough for the simulated data."""
+    return {"gist": sp.GistSettings(steps=30), "gpd": sp.GpdSettings(steps=30, pool_steps=10)}
+
+
+@pytest.fixture(scope="session")
+def _designed(quick):
+    adata = simulate()
+    sp.tl.design_panel(adata, n_genes=12, settings=quick["gist"])
+    return adata
+
+
+@pytest.fixture
+def designed(_designed):
+    return _designed.copy()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the real data sets are not here")
+    return SHARED
