@@ -1,0 +1,124 @@
+"""Find a stored panel, or a list of genes, in an object that is to be analysed or drawn."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel._constraints.arguments import gene_list
+from spatialpanel._messages import listed, warn
+from spatialpanel._record import Run, holder_of, read_run
+from spatialpanel._reference.columns import Columns, read_columns
+from spatialpanel._reference.container import modality
+from spatialpanel._reference.genes import GeneIndex, read_genes
+from spatialpanel._reference.labels import resolve_groupby
+from spatialpanel._reference.read import Reading, read_reference
+from spatialpanel._reference.reference import Reference
+from spatialpanel._reference.sampling import Sampling
+from spatialpanel._reference.source import find_source
+from spatialpanel._request import SETTINGS, Request
+
+Genes = Iterable[str] | None
+GroupBy = str | Sequence[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """An object, its design if it has one, and how to read it."""
+
+    data: AnnData | MuData
+    key: str
+    run: Run | None
+    reading: Reading
+
+    @property
+    def adata(self) -> AnnData:
+        return modality(self.data, self.reading.mod)
+
+    @cached_property
+    def genes(self) -> GeneIndex:
+        return read_genes(self.adata, self.reading.gene_symbols, self.reading.gene_ids)
+
+    @cached_property
+    def request(self) -> Request | None:
+        """What the design was asked for. A function or matrix among its settings is at its default."""
+        return None if self.run is None else self.run.request(SETTINGS[self.run.record["method"]]())
+
+    def grouped(self, groupby: GroupBy) -> "Opened":
+        """Take other labels. `"auto"` keeps those of the design."""
+        if self.run is not None and isinstance(groupby, str) and groupby == "auto":
+            return self
+        columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
+        return replace(self, reading=replace(self.reading, groupby=columns, target=None))
+
+    def reference(self, sampling: Sampling | None = None) -> Reference:
+        """Read a sample of cells, by default the one that the design saw."""
+        return read_reference(self.data, self.reading, sampling or (self.request or Request()).sampling)
+
+    def columns(self, positions: np.ndarray) -> Columns:
+        return read_columns(find_source(self.adata, self.reading.layer, self.reading.use_raw), positions)
+
+    def panel(self, genes: Genes, roles: tuple[str, ...] = ("panel", "base")) -> pd.DataFrame:
+        """Return `gene`, `role` and `position` for a list, or else for the design's genes. -1 is not in the data."""
+        if genes is not None:
+            return self._listed(gene_list(genes, "genes"))
+        if self.run is None:
+            raise ValueError(
+                f"There is no `uns['{self.key}_run']`. Run `sp.tl.design_panel` first, pass its key as `key`, "
+                "or pass `genes`, such as `sp.get.panel(reference).index`."
+            )
+        table = self.run.genes(*roles)
+        positions = self.match(zip(table["gene_id"], table["gene"], strict=True))
+        # The design has already reported the base genes that its data lacked.
+        if len(lost := table["gene"][(positions < 0) & (table["role"] == "panel")]):
+            raise ValueError(f"The panel's genes {listed(lost)} are no longer in the data. Use the whole object.")
+        return pd.DataFrame({"gene": table["gene"].to_numpy(), "role": table["role"].to_numpy(), "position": positions})
+
+    def match(self, aliases: Iterable[Iterable[str]]) -> np.ndarray:
+        """Return the position of each gene by the first of its names that fits just one gene here, or -1."""
+        matches = ((self.genes.find(name) for name in names if name) for names in aliases)
+        return np.array([next((one[0] for one in found if len(one) == 1), -1) for found in matches], dtype=np.intp)
+
+    def _listed(self, names: tuple[str, ...]) -> pd.DataFrame:
+        if not names:
+            raise ValueError("`genes` is empty. Name at least one gene.")
+        located = [self.genes.locate(name, "genes") for name in names]
+        unknown = [name for name, position in zip(names, located, strict=True) if position is None]
+        try:
+            self.genes.require(unknown, "genes")
+        except ValueError as error:
+            # Another tissue or platform lacks some of any panel, so only lacking all of it is an error.
+            if len(unknown) == len(names):
+                raise
+            warn(f"{error} They are left out ({len(unknown):,} of {len(names):,}).")
+        found = np.array(list(dict.fromkeys(position for position in located if position is not None)))
+        positions = [*found, *[-1] * len(unknown)]
+        return pd.DataFrame({"gene": [*self.genes.names[found], *unknown], "role": "panel", "position": positions})
+
+
+def open_data(data: AnnData | MuData, key: str, **how: Any) -> Opened:
+    """Read an object as its design did, except for the fields of `Reading` that `how` sets to other than None."""
+    if not isinstance(key, str) or not key or {"/", "\\"} & set(key):
+        raise ValueError(f"`key` must be a name without slashes, not {key!r}.")
+    run = None if holder_of(data, f"{key}_run") is None else read_run(data, key)
+    given = {name: value for name, value in how.items() if value is not None}
+    if {"layer", "use_raw"} & set(given):  # they name one matrix between them
+        given = {"layer": None, "use_raw": None} | given
+    return Opened(data, key, run, replace(Reading() if run is None else run.reading, **given))
+
+
+def split_found(panel: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Return the rows of the genes that the data has, and the names of the others."""
+    found = panel["position"] >= 0
+    return panel[found].reset_index(drop=True), list(panel["gene"][~found])
+
+
+def require_writable(adata: AnnData) -> None:
+    """Refuse at the start an object that could not take the result."""
+    if adata.isbacked and adata.is_view:
+        raise ValueError("A view of a backed object cannot be written to. Use `to_memory()` on it first.")

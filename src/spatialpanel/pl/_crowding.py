@@ -1,0 +1,72 @@
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from mudata import MuData
+
+from spatialpanel._checks import check_number
+from spatialpanel._record import read_result
+from spatialpanel.pl._figure import PALETTE, axes_for, finish, plain
+
+_COLOURS = {"panel": PALETTE[5], "base": PALETTE[1], "rest": "0.8"}
+_NAMED = 3
+
+
+def crowding(
+    adata: AnnData | MuData, *, n_types: int = 50, key: str = "panel", ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw each type's load, split into its main contributors, with `max_load` if the design had one.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.crowding` has run.
+    n_types
+        Draw at most this many, the most crowded.
+    key
+        Its `key`.
+    ax, show
+        As in scanpy.
+
+    Returns
+    -------
+    The axes, unless the figure is shown.
+
+    Examples
+    --------
+    >>> sp.tl.crowding(adata)
+    >>> sp.pl.crowding(adata)
+    """
+    check_number("n_types", n_types, 1, 1000, whole=True)
+    result = read_result(adata, key, "crowding")
+    table, contributors = result["table"].iloc[:n_types], result["contributors"]
+    ax = axes_for(ax, (7.5 + 0.07 * table["type"].str.len().max(), 1.4 + 0.24 * len(table)))
+    rows, named = np.arange(len(table)), []
+    ax.barh(rows, table["load"], color=_COLOURS["rest"])
+    for row, kind in enumerate(table["type"]):
+        top = contributors[contributors["type"] == kind]
+        widths = top["expression"].to_numpy()
+        if len(top):
+            colours = [_COLOURS[role] for role in top["role"]]
+            ax.barh(row, widths, left=widths.cumsum() - widths, color=colours, edgecolor="white", linewidth=0.8)
+        named.append(plain(", ".join(top["gene"].iloc[:_NAMED])))
+    ax.set_yticks(rows, [plain(kind) for kind in table["type"]], fontsize=9)
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(rows, named, fontsize=8)
+    right.tick_params(length=0)
+
+    labels = {"panel": "main genes", "base": "main base genes", "rest": "all others"}
+    handles: list = [
+        Patch(color=_COLOURS[role], label=label)
+        for role, label in labels.items()
+        if role == "rest" or (contributors["role"] == role).any()
+    ]
+    if np.isfinite(result["max_load"]):
+        handles.append(ax.axvline(result["max_load"], color="black", linestyle="--", label="max_load"))
+    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=8)
+    notes = [f"without {len(result['missing']):,} genes that the data lacks"] if len(result["missing"]) else []
+    if len(table) < len(result["table"]):
+        notes.append(f"the {len(table)} most crowded of {len(result['table'])} types")
+    ax.set(xlabel="\n".join(["Load (transcripts per 10,000)", *notes]), ylim=(len(table) - 0.4, -0.6))
+    ax.grid(False)
+    return finish(ax, show)
