@@ -94,7 +94,7 @@ def resolve_wishes(request: Request, genes: GeneIndex, facts: GeneFacts) -> Wish
         if problems:
             unmet.append(Unmet("complex", title, f"set aside ({'; '.join(problems)})"))
         elif needed:
-            open_complexes[title] = list(dict.fromkeys(needed.values()))
+            open_complexes[title] = sorted({gene for gene in needed.values() if gene is not None})
         else:
             complete_already.append(title)
 

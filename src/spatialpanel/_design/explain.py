@@ -168,7 +168,7 @@ def _unmet(design: Design, worth: np.ndarray) -> pd.DataFrame:
 
     missed = rules.allowed & ~panel
     rows = [
-        left_out("priority", names[gene], gene[None]) for gene in np.flatnonzero(missed & (wishes.own_priority > 0))
+        left_out("priority", names[gene], np.array([gene])) for gene in np.flatnonzero(missed & (wishes.own_priority > 0))
     ]
     subunits = np.split(rules.complexes.indices, rules.complexes.indptr[1:-1])
     for name, genes in zip(wishes.complex_names, subunits, strict=False):
@@ -176,7 +176,7 @@ def _unmet(design: Design, worth: np.ndarray) -> pd.DataFrame:
             rows.append(left_out("complex", name, genes[missed[genes]]))
     for kind, gene in zip(*rules.markers.nonzero(), strict=True):
         if missed[gene]:
-            rows.append(left_out("marker", f"{names[gene]} ({wishes.marker_types[kind]})", gene[None]))
+            rows.append(left_out("marker", f"{names[gene]} ({wishes.marker_types[kind]})", np.array([gene])))
     return pd.DataFrame(rows + wishes.unmet, columns=list(Unmet._fields)).astype({"cost": float})
 
 

@@ -84,7 +84,8 @@ def parameter(values: np.ndarray) -> nn.Parameter:
 
 
 def adam(network: list[nn.Parameter], gates: nn.Parameter, rate: float, gate_rate: float) -> torch.optim.Optimizer:
-    return torch.optim.Adam([{"params": network}, {"params": [gates], "lr": gate_rate}], lr=rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": network}, {"params": [gates], "lr": gate_rate}]
+    return torch.optim.Adam(groups, lr=rate, fused=True)
 
 
 def count_steps(n_cells: int, batch_size: int, steps: int, epochs: int | None) -> int:

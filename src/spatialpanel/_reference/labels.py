@@ -48,7 +48,8 @@ def read_labels(data: AnnData | MuData, name: str, argument: str = "groupby", mo
     codes, found = pd.factorize(values, sort=values.dtype != object)
     names = np.array([str(int(v)) if isinstance(v, float) else str(v) for v in found], dtype=object)
     # 1 and "1" are one label. `astype(str)` spells a missing label "nan".
-    merged, names = pd.factorize(np.where(np.isin(names, ["", "nan"]), None, names), sort=values.dtype == object)
+    names[np.isin(names, ["", "nan"])] = None
+    merged, names = pd.factorize(names, sort=values.dtype == object)
     return Labels(name, names, np.append(merged, -1)[codes])
 
 
