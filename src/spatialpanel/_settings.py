@@ -16,7 +16,7 @@ class Settings:
     max_cells: int = 6000
     max_cells_per_type: int = _ALL_CELLS
     screen: bool = True
-    n_variable_genes: int | None = 1000
+    n_variable_genes: int | None = 450
     regress_out: bool = False
     assay_noise: float = 2.0
     n_components: int | None = 30

@@ -168,7 +168,8 @@ def _unmet(design: Design, worth: np.ndarray) -> pd.DataFrame:
 
     missed = rules.allowed & ~panel
     rows = [
-        left_out("priority", names[gene], np.array([gene])) for gene in np.flatnonzero(missed & (wishes.own_priority > 0))
+        left_out("priority", names[gene], np.array([gene]))
+        for gene in np.flatnonzero(missed & (wishes.own_priority > 0))
     ]
     subunits = np.split(rules.complexes.indices, rules.complexes.indptr[1:-1])
     for name, genes in zip(wishes.complex_names, subunits, strict=False):

@@ -38,12 +38,13 @@ def detect_scale(values: sps.csr_matrix, *, log_base: float | None = None, was_s
         return Scale("scaled")
     if stored.dtype.kind != "f" or np.array_equal(stored, np.rint(stored)):
         return Scale("counts")
+    is_large = stored.max() > _LARGEST_LOG
+    for scale in (Scale("linear"), *(Scale("log", base) for base in (np.e, 2.0, 10.0) if not is_large)):
+        if _has_constant_total(values, scale):
+            return scale
     if was_scaled and _typical_variance(values) > 0.4:  # `scale(zero_center=False)` leaves no negative value
         return Scale("scaled")
-    if stored.max() > _LARGEST_LOG or _has_constant_total(values, Scale("linear")):
-        return Scale("linear")
-    guesses = (Scale("log", base) for base in (np.e, 2.0, 10.0))
-    return next((scale for scale in guesses if _has_constant_total(values, scale)), Scale("log", log_base or np.e))
+    return Scale("linear") if is_large else Scale("log", log_base or np.e)
 
 
 def refuse_mixed_scales(values: sps.csr_matrix, name: str) -> None:

@@ -44,9 +44,10 @@ def find_source(adata: AnnData, layer: str | None = None, use_raw: bool | None =
         return raw
 
     usual = [name for known in _COUNT_LAYERS for name in adata.layers if str(name).lower() == known]
-    options = [_source(adata, f"layers[{name!r}]", adata.layers[name]) for name in ([layer] if layer else usual)]
+    layers = [layer] if layer else usual
+    options = [_source(adata, f"layers[{name!r}]", adata.layers[name], adata.var) for name in layers]
     if layer is None and adata.X is not None:
-        options.append(_source(adata, "X", adata.X))
+        options.append(_source(adata, "X", adata.X, adata.var))
     raw_is_wider = raw is not None and raw.matrix.shape[1] > adata.n_vars
     if layer is None and raw is not None:
         # Of two logged matrices, only the wider one still tells each cell's total.
@@ -62,7 +63,7 @@ def find_source(adata: AnnData, layer: str | None = None, use_raw: bool | None =
 def _raw_source(adata: AnnData) -> Source | None:
     if adata.raw is None:
         return None
-    source, names = _source(adata, "raw.X", adata.raw.X), adata.raw.var_names
+    source, names = _source(adata, "raw.X", adata.raw.X, adata.raw.var), adata.raw.var_names
     if names.equals(adata.var_names):
         return source
     single = np.flatnonzero(~names.duplicated(keep=False))
@@ -70,12 +71,12 @@ def _raw_source(adata: AnnData) -> Source | None:
     return replace(source, columns=single[found]) if (found >= 0).all() else None
 
 
-def _source(adata: AnnData, name: str, matrix: Any) -> Source:
+def _source(adata: AnnData, name: str, matrix: Any, var: Any) -> Source:
     if np.dtype(matrix.dtype).kind not in "biuf":
         raise TypeError(f"{name} holds {matrix.dtype} values, not real numbers. Convert it with `astype('float32')`.")
     if sps.issparse(matrix) and matrix.format not in ("csr", "csc"):
         matrix = matrix.tocsr()
-    hints = {"log_base": adata.uns.get("log1p", {}).get("base"), "was_scaled": "std" in list(adata.var.columns)}
+    hints = {"log_base": adata.uns.get("log1p", {}).get("base"), "was_scaled": "std" in list(var.columns)}
     if np.dtype(matrix.dtype).kind in "bu":
         return Source(name, matrix, Scale("counts"), hints)
     (scale,) = map_blocks(matrix, plan_blocks(matrix)[:1], lambda _: partial(_probe, hints=hints))

@@ -8,7 +8,7 @@ from spatialpanel._constraints.wishes import Wishes
 from spatialpanel._selection.profile import Profile
 from spatialpanel._settings import Settings
 
-_CONTRAST_GENES = 900
+_CONTRAST_GENES = 450
 _TARGET_GENES = 500
 _BASE_GENES = 400  # a larger base panel is stood in for by its most informative genes
 _PRIORITY_GENES = 2000

@@ -11,7 +11,9 @@ from spatialpanel._selection.objective import Objective, Term
 _GENES_PER_EXTRA_PICK = 48  # the larger the panel, the less one pick changes the next, so several are made at once
 _SWAP_TRIALS = 48
 _SWAP_ROUNDS = 2
+_BULK_ROUNDS = 6
 _COMPLEX_TRIALS = 6
+_NO_GENES = np.empty(0, dtype=np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,19 +86,31 @@ class Search:
 
     def improve(self) -> None:
         """Try each of the weakest genes against the best outsider, and the best complexes against the weakest genes."""
+        self._replace_in_bulk()
         for _ in range(_SWAP_ROUNDS):
             before, worth = self.panel, self.worth()
             for complex_ in np.argsort(-self._complex_worth(worth, self.rules.n_genes))[:_COMPLEX_TRIALS]:
                 subunits = self.rules.complexes[complex_].indices
-                self._attempt(add=subunits[~self.panel[subunits]], drop=subunits[:0])
-            removable = np.flatnonzero(self.panel & ~self.rules.forced)
-            for gene in removable[np.argsort(worth[removable], kind="stable")[:_SWAP_TRIALS]]:
+                self._attempt(add=subunits[~self.panel[subunits]])
+            for gene in self._weakest(_SWAP_TRIALS):
                 if self.panel[gene]:
-                    self._attempt(add=removable[:0], drop=np.array([gene]))
+                    self._attempt(drop=np.array([gene]))
             if np.array_equal(before, self.panel):
                 return
 
-    def _attempt(self, *, add: np.ndarray, drop: np.ndarray) -> None:
+    def _replace_in_bulk(self) -> None:
+        """Redraw the weakest quarter of a large panel while that pays: single swaps would not reach all its faults."""
+        for _ in range(_BULK_ROUNDS if self.panel.sum() > 2 * _SWAP_TRIALS else 0):
+            before = self.panel
+            self._attempt(drop=self._weakest(before.sum() // 4))
+            if (before & ~self.panel).sum() < before.sum() / 20:
+                return
+
+    def _weakest(self, n: int) -> np.ndarray:
+        removable = np.flatnonzero(self.panel & ~self.rules.forced)
+        return removable[np.argsort(self.worth()[removable], kind="stable")[:n]]
+
+    def _attempt(self, *, add: np.ndarray = _NO_GENES, drop: np.ndarray = _NO_GENES) -> None:
         panel, state, value = self.panel, self.objective.state, self.value
         self.switch(add, on=True)
         self._drop(drop)
