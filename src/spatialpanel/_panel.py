@@ -13,7 +13,7 @@ from mudata import MuData
 from spatialpanel._constraints.arguments import gene_list
 from spatialpanel._messages import listed, warn
 from spatialpanel._record import Run, holder_of, read_run
-from spatialpanel._reference.columns import Columns, read_columns
+from spatialpanel._reference.columns import Columns, PackedColumns, pack_columns, read_columns
 from spatialpanel._reference.container import modality
 from spatialpanel._reference.genes import GeneIndex, read_genes
 from spatialpanel._reference.labels import resolve_groupby
@@ -62,6 +62,9 @@ class Opened:
 
     def columns(self, positions: np.ndarray) -> Columns:
         return read_columns(find_source(self.adata, self.reading.layer, self.reading.use_raw), positions)
+
+    def packed(self, positions: np.ndarray) -> PackedColumns:
+        return pack_columns(find_source(self.adata, self.reading.layer, self.reading.use_raw), positions)
 
     def panel(self, genes: Genes, roles: tuple[str, ...] = ("panel", "base")) -> pd.DataFrame:
         """Return `gene`, `role` and `position` for a list, or else for the design's genes. -1 is not in the data."""
@@ -122,3 +125,10 @@ def require_writable(adata: AnnData) -> None:
     """Refuse at the start an object that could not take the result."""
     if adata.isbacked and adata.is_view:
         raise ValueError("A view of a backed object cannot be written to. Use `to_memory()` on it first.")
+
+
+def write_obs(adata: AnnData, columns: dict[str, Any]) -> None:
+    """Store a value for each cell, after the result that they belong to."""
+    for name, values in columns.items():
+        adata.obs[name] = pd.Series(values, index=adata.obs_names)
+        adata.uns.pop(f"{name}_colors", None)  # they were those of other categories

@@ -104,6 +104,14 @@ def test_names_that_start_with_a_digit_stay_genes(saved):
     assert sp.io.read_genes(saved("2310009E13\n2010300C02Rik\n7SK\n")) == ["2310009E13", "2010300C02Rik", "7SK"]
 
 
+def test_a_gene_that_reads_like_a_header_stays_a_gene(saved):
+    assert sp.io.read_genes(saved("CD3E\nIDS\nCD4\n")) == ["CD3E", "IDS", "CD4"]
+
+
+def test_types_are_spelt_as_the_data_spells_them(saved):
+    assert list(sp.io.read_markers(saved("cluster,gene\n10.0,CD3E\nnai\u0308ve,CCR7\n"))) == ["10", "na\u00efve"]
+
+
 def test_an_id_rescues_a_date(saved):
     with pytest.warns(UserWarning, match="dates.*1-Mar"):
         assert sp.io.read_genes(saved(f"gene,gene_id\n1-Mar,{ID1}\nCD4,{ID2}\n")) == [ID1, "CD4"]
@@ -175,6 +183,8 @@ def test_gmt(saved):
         '"","x"\n"CD3E",0.5\n"NA",2\n"CD4",NA\n',
         ",priority\nCD3E,0.5\nNA,2\nCD4,\n",
         '"gene" "priority"\n"1" "CD3E" 0.5\n"2" "NA" 2\n"3" "CD4" 0\n',
+        "CD3E\t5E-01\nNA\t2E+00\nCD4\tNaN\n",
+        "gene,priority\nCD3E,0.5\nNA,2\nCD4,0\nTotal,2.5\n",
         "#gene,priority\nCD3E,.5\nNA,2\nCD4,0\n",
     ],
 )
@@ -249,6 +259,7 @@ def test_doubtful_complexes_are_refused(saved, text, message):
         "cell_type,gene\nB,MS4A1\nCD4+/CD25 T,CD3E\nB,CD79A\nB,MS4A1\n",
         "Markers from papers\nMarker genes;Cell Type\nMS4A1, CD79A;B\n\nCD3E ; CD4+/CD25 T\n",
         "B,CD4+/CD25 T\nMS4A1,CD3E\nCD79A,\n",
+        "B,CD4+/CD25 T,Notes\nMS4A1,CD3E,checked\nCD79A,,\n",
         '"","B","CD4+/CD25 T"\n"1","MS4A1","CD3E"\n"2","CD79A",NA\n',
     ],
 )

@@ -65,7 +65,7 @@ def test_of_two_copies_one_is_taken_and_the_other_is_its_substitute(adata, desig
 
 
 def test_an_upper_bound_leaves_out_useless_genes(adata, design):
-    assert MARKERS <= design(adata, n_genes=150, exact_size=False, variation_weight=0)
+    assert design(adata, n_genes=150, exact_size=False, variation_weight=0) >= MARKERS
     assert adata.var["panel"].sum() < 30
 
 

@@ -18,7 +18,8 @@ LibraryKey = str | Sequence[str] | Literal[False] | None
 
 _USUAL = re.compile(
     r"(.*fovs?|fieldofview|field|tile|library|(brain|tissue)?(section|slice)|sample|slide|batch|origident|roi|image"
-    r"|core|well|replicate|donor|patient|animal|mouse|embryo|dataset)(id|ids|key|name|label|index|number)?"
+    r"|core|well|puck|specimen|experiment|run|replicate|donor|patient|subject|animal|mouse|embryo|dataset)"
+    r"s?(id|ids|key|name|label|index|number)?"
 )
 _GRID_COLUMNS = ("array_row", "array_col")
 _MOST_GROUPS = 200  # of a column that nothing but its values marks as libraries
@@ -35,8 +36,10 @@ def read_libraries(data: AnnData | MuData, points: np.ndarray, library_key: Libr
     used = [_groups(name, obs_column(data, name, "library_key", mod)) for name in named]
     usual, others = _candidates(data, mod, skip=named)
     partners, distances = _partners(points, used)
+    images = set(modality(data, mod).uns.get("spatial", ()))
     for labels in usual:
-        if _overlap(labels.codes, partners):
+        # Each image has pixels of its own, even where the tissues happen not to overlap.
+        if _overlap(labels.codes, partners) or (not named and set(labels.names) <= images):
             used.append(labels)
             partners, distances = _partners(points, used)
     columns = [labels.column for labels in used]

@@ -13,7 +13,6 @@ from spatialpanel._selection.sweep import SweptCovariance
 _RIDGE = 0.05
 _REGRESSION_RIDGE = 0.1
 _DISTANCE_SCALE = 3.0
-_CHANCE = 1.0
 _PAIR_BUDGET = 300_000  # pairs of types x genes in one estimate of the gains
 
 
@@ -55,7 +54,6 @@ def build_terms(
         means = averaging(codes, balanced) @ features.measured
         ridge = _RIDGE + features.noise**2
         within = _gram(features.measured - means[codes], balanced, ridge)
-        means = _beyond_chance(means, np.diag(within) - ridge, profile.groups.sizes)
         terms.append(Term("types", weights["types"], within, ridge, means, _differing_pairs(profile)))
     if targets:
         ridge = np.full_like(features.noise, _REGRESSION_RIDGE)
@@ -139,13 +137,6 @@ def _gram(values: np.ndarray, weights: np.ndarray, ridge: np.ndarray) -> np.ndar
     gram = values.T @ values
     gram[np.diag_indices(len(gram))] += ridge
     return gram
-
-
-def _beyond_chance(means: np.ndarray, variance: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Shrink what sampling alone would give a type's mean. Otherwise any gene seems to separate small types."""
-    gaps = means - np.median(means, axis=0)
-    chance = _CHANCE * variance / sizes[:, None].astype(np.float32)
-    return means - gaps * np.minimum(chance / np.maximum(gaps**2, 1e-12), 1)
 
 
 def _differing_pairs(profile: Profile) -> np.ndarray:

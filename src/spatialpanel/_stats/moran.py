@@ -3,9 +3,7 @@
 import numpy as np
 import scipy.sparse as sps
 
-from spatialpanel._stats.neighbours import library_members, neighbour_means
-
-_DENSE_VALUES = 1_000_000  # made dense at a time
+from spatialpanel._stats.neighbours import Tissue, arrange
 
 
 def morans_i(
@@ -15,24 +13,20 @@ def morans_i(
 
     Neighbours and means are taken within each library, so a difference between libraries is not a pattern.
     """
-    n_cells, n_genes = values.shape
-    lagged, squares, size = np.zeros(n_genes), np.zeros(n_genes), np.zeros(n_genes)
-    step = max(64, _DENSE_VALUES // max(n_genes, 1))
-    for cells in library_members(libraries, n_cells):
-        if len(cells) < 2:
-            continue
-        weights, order = neighbour_means(coordinates[cells], n_neighbors)
-        starts = range(0, len(cells), step)
-        mean = np.sum([np.ones(len(run)) @ values[run] for run in np.split(cells, starts[1:])], axis=0) / len(cells)
-        size += len(cells) * mean**2
-        # A patch of tissue has few neighbours outside itself, so little more than the patch is made dense.
-        for start in starts:
-            patch = order[start : start + step]
-            links = weights[patch]
-            needed, places = np.unique(np.concatenate([patch, links.indices]), return_inverse=True)
-            centred = values[cells[needed]].toarray() - mean
-            links = sps.csr_matrix((links.data, places[len(patch) :], links.indptr), shape=(len(patch), len(needed)))
-            own = centred[places[: len(patch)]]
-            lagged += np.einsum("ij,ij->j", own, links @ centred)
-            squares += np.einsum("ij,ij->j", own, own)
-    return np.divide(lagged, squares, out=np.zeros(n_genes), where=squares > 1e-20 * size)
+    tissue = arrange(coordinates, libraries, n_neighbors)
+    by_gene = sps.csc_matrix(values[tissue.order], dtype=np.float32)
+    runs = (by_gene[:, run.start : run.stop].toarray(order="C") for run in tissue.gene_runs(values.shape[1]))
+    return np.concatenate([autocorrelation(run, tissue) for run in runs])
+
+
+def autocorrelation(values: np.ndarray, tissue: Tissue) -> np.ndarray:
+    """Return Moran's I of values in the tissue's order, which are centred in place."""
+    centred = tissue.centre(values)
+    lagged, squares = column_products(centred, tissue.weights @ centred), column_products(centred, centred)
+    return np.divide(lagged, squares, out=np.zeros(len(squares)), where=squares > 0)
+
+
+def column_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the dot product of each pair of columns. Summing in runs keeps float32 accurate."""
+    runs = (slice(start, start + 4096) for start in range(0, len(first), 4096))
+    return np.sum([np.einsum("ij,ij->j", first[run], second[run]) for run in runs], axis=0, dtype=np.float64)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 import warnings
 import zlib
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from spatialpanel._messages import listed, not_found
 FilePath = str | PathLike[str]
 
 TOP_LINES = 50  # a header is looked for among these
-_MOST_CHARACTERS = 200_000_000
+_MOST_CHARACTERS = 50_000_000
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # a tie goes to the earlier one: a comma may be a decimal mark
 _QUOTED = re.compile(r'"[^"\n]*"')
 # Zero-width characters come with text pasted from a web page, and a mark in mid-file with files that were joined.
@@ -66,7 +67,7 @@ def read_cells(path: FilePath, sheet: str | None, is_header: Callable[[str], boo
 
 
 def _tidy(cell: object) -> str:
-    text = str(cell).strip()
+    text = unicodedata.normalize("NFC", str(cell).strip())  # macOS may store accents apart
     # Both `="SEPT2"` and `'SEPT2` are ways to keep a spreadsheet from changing a name.
     if text.startswith(('="', "'")):
         text = text[2:].removesuffix('"') if text[0] == "=" else text[1:].removesuffix("'")
@@ -116,7 +117,7 @@ def _read_sheet(path: FilePath, sheet: str | None) -> pd.DataFrame:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, not values
-            sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+            sheets = pd.read_excel(Path(path), None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (BadZipFile, KeyError, SyntaxError, zlib.error) as error:
         raise ValueError(f"{path} is cut short, locked or not an .xlsx workbook ({error}). Save it again.") from error
     filled = [name for name, cells in sheets.items() if not cells.empty]

@@ -9,8 +9,8 @@ from spatialpanel._reference.genes import is_ensembl, is_spreadsheet_date, unver
 from spatialpanel.io._cells import FilePath
 from spatialpanel.io._table import GENE_ID, SPREADSHEET_ERROR, SYMBOL, UNNAMED, Table, refuse
 
-# No exponent: 2310009E13 is a gene.
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e-\d+)?\s?%?", re.IGNORECASE)
+# An exponent needs its sign: 2310009E13 is a gene.
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]\d+)?\s?%?", re.IGNORECASE)
 # A date in another locale or as a day count, and a RIKEN name in scientific notation.
 _CONVERTED = re.compile(
     r"\d{1,4}([./-]\d{1,4}){2}|\d\d?(\. ?|[-/ ])[^\W\d]{3,4}\.?|[34]\d{4}|\d[.,]\d+e\+\d+|\d{14,}", re.I
@@ -24,7 +24,7 @@ def matching(cells: pd.Series, pattern: re.Pattern[str]) -> pd.Series:
 
 
 def is_numeric(cells: pd.Series) -> bool:
-    filled = cells[~cells.isin(["", "NA"])]
+    filled = cells[~cells.isin(["", "NA", "NaN"])]
     return len(filled) > 0 and all(map(_NUMBER.fullmatch, filled))
 
 

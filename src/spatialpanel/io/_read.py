@@ -66,7 +66,7 @@ def _read_list(path: FilePath, sheet: str | None) -> Table:
 def _read_xenium_panel(path: FilePath) -> pd.DataFrame:
     try:
         kinds = [target["type"] for target in json.loads(read_text(path))["payload"]["targets"]]
-        genes = [kind["data"] for kind in kinds if kind["descriptor"] == "gene"]
+        genes = [kind["data"] for kind in kinds if kind["descriptor"].strip().lower() == "gene"]
         rows = [(gene["name"].strip(), unversioned((gene.get("id") or "").strip())) for gene in genes]
     except json.JSONDecodeError as error:
         raise ValueError(f"{path} is cut short or is not JSON ({error}). Copy it again.") from error

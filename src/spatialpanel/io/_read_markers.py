@@ -4,7 +4,7 @@ from spatialpanel._messages import warn
 from spatialpanel.io._cells import FilePath, ending
 from spatialpanel.io._names import groups_of, is_numeric, split_names
 from spatialpanel.io._read import read_gmt
-from spatialpanel.io._table import GENE_ID, SYMBOL, TYPE, Table, looks_like_symbol, read_table
+from spatialpanel.io._table import GENE_ID, NOTES, SYMBOL, TYPE, Table, looks_like_symbol, read_table
 
 _FOLD_CHANGE = ("(avg)?log2?(fc|foldchanges?)",)
 _LAYOUTS = "Put the headers 'cell_type' and 'gene' above a column of types and a column of their genes."
@@ -41,13 +41,15 @@ def read_markers(path: FilePath, *, sheet: str | None = None) -> dict[str, list[
     types, genes = table.column(TYPE), table.column(SYMBOL + GENE_ID)
     if types is None or genes is None:
         raise table.lacks(_LAYOUTS)
-    return groups_of(table, types, genes, "type")
+    return groups_of(table, types.str.replace(r"^(\d+)\.0$", r"\1", regex=True), genes, "type")
 
 
 def _by_column(table: Table) -> dict[str, list[str]]:
     """Read a column for each type, unless the types may as well run down the first column."""
-    rows = table.rows
-    if rows.iloc[0, 0] == "" and is_numeric(rows[0]):  # row numbers from R or pandas
+    rows = table.rows.drop(columns=Table(table.path, list(table.rows.iloc[0]), table.rows).columns(NOTES))
+    if rows.empty:
+        raise table.lacks(_LAYOUTS)
+    if rows.iloc[0, 0] == "" and is_numeric(rows.iloc[:, 0]):  # row numbers from R or pandas
         rows = rows.iloc[:, 1:]
     types, genes = list(rows.iloc[0]), rows.iloc[1:]
     first = rows.iloc[:, 0]

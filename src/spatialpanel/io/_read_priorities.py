@@ -8,7 +8,7 @@ from spatialpanel.io._names import best_names, genes_of, is_numeric, matching
 from spatialpanel.io._read_genes import read_genes
 from spatialpanel.io._table import GENE_ID, PRIORITY, SYMBOL, UNNAMED, Table, read_table, refuse
 
-_WORDS = {"": "0", "na": "0", "nan": "0", "false": "0", "true": "1"}
+_WORDS = {"": "0", "na": "0", "n/a": "0", "nan": "0", "false": "0", "true": "1"}
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -54,9 +54,8 @@ def _priority_column(table: Table) -> pd.Series | None:
             return rows[numeric[0]]
         if len(unnamed or rows.columns) == 1 or (len(rows) == 1 and not numeric):
             return None
-    elif all(not name or number in table.columns(SYMBOL + GENE_ID) for number, name in enumerate(table.header)):
-        if all(table.header[1:]):
-            return None
+    elif set(rows.columns) <= {*table.columns(SYMBOL + GENE_ID), *[0] * (not table.header[0])}:  # R's row names
+        return None
     raise table.lacks("Give them the headers 'gene' and 'priority' (higher is more wanted), or keep only the genes.")
 
 

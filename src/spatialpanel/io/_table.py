@@ -17,7 +17,7 @@ SYMBOL = (
     "(feature|marker)(name)?s?",
     "(target)?names?|targets?",
 )
-GENE_ID = ("ensembl(gene)?(ids?)?|genestableid", "(gene|feature)ids?", "ids?")
+GENE_ID = ("ensembl(gene)?(ids?)?|genestableid", "(gene|feature)ids?", "id")  # IDS is a gene
 PRIORITY = ("priority(score)?|priorities|prio", "weights?", "scores?")
 TYPE = ("celltypes?(name)?", "types?|annotations?|labels?|populations?", "clusters?|groups?|class")
 COMPLEX = ("complex(es)?(name|id)?", "(interaction|pair|group)(name|id)?", "name")
@@ -25,6 +25,8 @@ LIGAND = ("ligandcomplex", "ligands?(gene)?(symbol)?")
 RECEPTOR = ("receptorcomplex", "receptors?(gene)?(symbol)?")
 SUBUNIT = ("(gene|subunit|partner)([0-9]+|[ab])|subunits?|members?",)
 UNNAMED = ("x|v[0-9]|0",)  # what R and pandas call a column that has no name
+NOTES = ("notes?|remarks?|comments?|references?|sources?",)
+_TOTAL = ("total", "totals", "grandtotal", "sum")
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|[A-Z/0]+!)")
 _TITLE_WORD = re.compile(r"\b(genes?|panels?|lists?|markers?|priorit\w+|complex\w*|table|export\w*|report)\b", re.I)
@@ -109,6 +111,8 @@ def read_table(path: FilePath, sheet: str | None, names: Iterable[str]) -> Table
             raise ValueError(f"{path} has only a title.")
         line = cells.index[0] if all(re.fullmatch(f"|{UNNAMED[0]}", _plain(c)) for c in cells.iloc[0].dropna()) else 0
     header, rows = list(cells.loc[line].dropna()) if line else [], cells[cells.index > line]
+    if len(rows) > 1 and _plain(leading.iloc[-1]) in _TOTAL:
+        rows = rows.iloc[:-1]
     if rows.empty:
         raise ValueError(f"{path} has a header and no rows.")
     return Table(path, *_aligned(path, header, rows), separator)

@@ -1,0 +1,17 @@
+from spatialpanel.datasets._fetch import fetch
+from spatialpanel.io._read import read_gmt
+
+
+def hallmark() -> dict[str, list[str]]:
+    """Load the 50 human Hallmark gene sets of MSigDB 2023.2.
+
+    Returns
+    -------
+    The symbols of each set, under names such as `HALLMARK_APOPTOSIS`.
+
+    Examples
+    --------
+    >>> wished = sp.datasets.hallmark()["HALLMARK_INTERFERON_ALPHA_RESPONSE"]
+    >>> sp.tl.design_panel(adata, priorities=wished)
+    """
+    return read_gmt(*fetch("h.all.v2023.2.Hs.symbols.gmt"))

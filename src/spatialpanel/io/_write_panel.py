@@ -1,0 +1,83 @@
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel import get
+from spatialpanel._panel import Opened, open_data
+from spatialpanel.io._cells import FilePath
+from spatialpanel.io._ensembl import GeneIds, identify, require_ids
+from spatialpanel.io._write import as_csv, new_file, write_table
+
+
+def write_panel(
+    adata: AnnData | MuData,
+    path: FilePath,
+    *,
+    format: Literal["table", "xenium"] = "table",
+    spares: bool = False,
+    base: bool = False,
+    gene_ids: GeneIds = None,
+    key: str = "panel",
+    overwrite: bool = False,
+) -> None:
+    """Write the chosen genes to a file, most valuable first.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    path
+        A `.csv` file, or for a table also `.tsv` or `.xlsx`. Only `.xlsx` keeps Excel from showing SEPT2 as a date.
+    format
+        `"table"` has the columns of :func:`spatialpanel.get.panel`. `"xenium"` is the gene list for 10x's panel
+        designer, `Gene,Ensembl ID,Probe sets,Force`, in which `include` genes are marked `forced`.
+    spares, base
+        Add the spares, and the genes of `base_panel`, to a table. Its `role` column tells them apart.
+    gene_ids
+        Ensembl IDs, where the design did not find them: a column of `var`, a mapping of symbol to ID, or a file of
+        symbols and IDs. Genes in such a file are written under its symbols.
+    key
+        The design's `key_added`.
+    overwrite
+        Replace the file if it exists.
+
+    Examples
+    --------
+    >>> sp.io.write_panel(adata, "panel.xlsx", spares=True)
+    >>> sp.io.write_panel(adata, "order.csv", format="xenium")
+    """
+    if format not in ("table", "xenium"):
+        raise ValueError(f"`format` must be 'table' or 'xenium', not {format!r}. For other vendors, write a table.")
+    if format == "xenium" and (spares or base):
+        raise ValueError("A Xenium gene list cannot mark spares or base genes, so they would be ordered. Use a table.")
+    table = get.panel(adata, key=key, spares=spares, base=base).reset_index()
+    opened = open_data(adata, key)
+    if format == "table" and gene_ids is None:
+        write_table(table, path, overwrite)
+        return
+    positions = opened.match(zip(table["gene_id"], table["gene"], strict=True))
+    found = positions >= 0
+    known = identify(opened.adata, opened.reading, gene_ids)
+    table.loc[found, ["symbol", "gene_id"]] = known.to_numpy()[positions[found]]
+    if format == "table":
+        write_table(table, path, overwrite)
+    else:
+        with new_file(path, [".csv"], overwrite) as file:
+            file.write(as_csv(_xenium_list(opened, table, positions)).encode())
+
+
+def _xenium_list(opened: Opened, table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+    require_ids(table[["symbol", "gene_id"]])
+    assert opened.request is not None
+    forced = (positions >= 0) & np.isin(positions, opened.match([name] for name in opened.request.include))
+    return pd.DataFrame(
+        {
+            "Gene": table["symbol"],
+            "Ensembl ID": table["gene_id"],
+            "Probe sets": "",
+            "Force": np.where(forced, "forced", ""),
+        }
+    )
