@@ -57,7 +57,7 @@ def read_libraries(data: AnnData | MuData, points: np.ndarray, library_key: Libr
     for labels in used:
         if missing := int((labels.codes < 0).sum()):
             raise ValueError(
-                f"`library_key`: {missing:,} cells have no value in {labels.column!r}. Give every cell one, or drop them."
+                f"`library_key`: {missing:,} cells have no value in {labels.column!r}. Fill them in, or drop them."
             )
     return used
 
@@ -72,7 +72,8 @@ def _candidates(data: AnnData | MuData, mod: str, skip: list[str]) -> tuple[list
     """Return the columns that are named like libraries, coarsest first, and the other columns of groups."""
     uns = modality(data, mod).uns
     images, region_key = set(uns.get("spatial", ())), uns.get("spatialdata_attrs", {}).get("region_key")
-    usual, others = [], []
+    usual: list[Labels] = []
+    others: list[Labels] = []
     for name in obs_columns(data, mod):
         if name in skip or name in _GRID_COLUMNS:
             continue

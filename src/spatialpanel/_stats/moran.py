@@ -29,4 +29,4 @@ def autocorrelation(values: np.ndarray, tissue: Tissue) -> np.ndarray:
 def column_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the dot product of each pair of columns. Summing in runs keeps float32 accurate."""
     runs = (slice(start, start + 4096) for start in range(0, len(first), 4096))
-    return np.sum([np.einsum("ij,ij->j", first[run], second[run]) for run in runs], axis=0, dtype=np.float64)
+    return np.array([np.einsum("ij,ij->j", first[run], second[run]) for run in runs]).sum(axis=0, dtype=np.float64)

@@ -39,7 +39,7 @@ def seqfishplus(tissue: Literal["cortex", "olfactory_bulb"] = "cortex") -> AnnDa
     if tissue not in _PREFIXES:
         raise not_found("tissue", tissue, "the seqFISH+ data", _PREFIXES)
     prefix = _PREFIXES[tissue]
-    with ZipFile(*fetch("seqFISH_eng2019.zip")) as archive:
+    with ZipFile(fetch("seqFISH_eng2019.zip")[0]) as archive:
         places, clusters, titles = (
             pd.read_csv(archive.open(f"{prefix}_{table}.csv"))
             for table in ("cellcentroids", "cell_type_annotations", "cluster_names")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from spatialpanel._reference.read import Reading
 from spatialpanel.io._cells import FilePath
 from spatialpanel.io._read import read_gene_table
 
-GeneIds = str | Mapping[str, str] | pd.Series | PathLike[str] | None
+GeneIds: TypeAlias = str | Mapping[str, str] | pd.Series | PathLike[str] | None
 
 
 def identify(adata: AnnData, reading: Reading, gene_ids: GeneIds) -> pd.DataFrame:
