@@ -14,7 +14,7 @@ from spatialpanel._constraints.arguments import gene_list
 from spatialpanel._messages import listed, warn
 from spatialpanel._record import Run, holder_of, read_run
 from spatialpanel._reference.columns import Columns, PackedColumns, pack_columns, read_columns
-from spatialpanel._reference.container import modality
+from spatialpanel._reference.container import modality, obs_columns
 from spatialpanel._reference.genes import GeneIndex, read_genes
 from spatialpanel._reference.labels import resolve_groupby
 from spatialpanel._reference.read import Reading, read_reference
@@ -56,6 +56,14 @@ class Opened:
         columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
         return replace(self, reading=replace(self.reading, groupby=columns, target=None))
 
+    def labelled_like(self, other: "Opened", groupby: GroupBy) -> "Opened":
+        """Take the labels of a second data set. `"auto"` prefers the columns that the first is labelled by."""
+        if isinstance(groupby, str) and groupby == "auto":
+            same = set(other.reading.groupby) <= set(obs_columns(self.data, self.reading.mod))
+            groupby = (other.reading.groupby or None) if same else groupby
+        columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
+        return replace(self, reading=replace(self.reading, groupby=columns, target=None))
+
     def reference(self, sampling: Sampling | None = None) -> Reference:
         """Read a sample of cells, by default the one that the design saw."""
         return read_reference(self.data, self.reading, sampling or (self.request or Request()).sampling)
@@ -86,6 +94,10 @@ class Opened:
         """Return the position of each gene by the first of its names that fits just one gene here, or -1."""
         matches = ((self.genes.find(name) for name in names if name) for names in aliases)
         return np.array([next((one[0] for one in found if len(one) == 1), -1) for found in matches], dtype=np.intp)
+
+    def counterparts(self, genes: GeneIndex) -> np.ndarray:
+        """Return where each gene of another data set is here, by ID or else by name, or -1."""
+        return self.match(zip(genes.ids, genes.names, genes.symbols, strict=True))
 
     def _listed(self, names: tuple[str, ...]) -> pd.DataFrame:
         if not names:
@@ -125,10 +137,3 @@ def require_writable(adata: AnnData) -> None:
     """Refuse at the start an object that could not take the result."""
     if adata.isbacked and adata.is_view:
         raise ValueError("A view of a backed object cannot be written to. Use `to_memory()` on it first.")
-
-
-def write_obs(adata: AnnData, columns: dict[str, Any]) -> None:
-    """Store a value for each cell, after the result that they belong to."""
-    for name, values in columns.items():
-        adata.obs[name] = pd.Series(values, index=adata.obs_names)
-        adata.uns.pop(f"{name}_colors", None)  # they were those of other categories

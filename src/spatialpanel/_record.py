@@ -1,6 +1,7 @@
 """The one place that knows how results are laid out in `var` and `uns`."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -27,9 +28,9 @@ _OF_THE_PANEL = {
     "enrichment": "enrich_panel",
     "variability": "spatial_variability",
     "domains": "spatial_domains",
-    "transfer": "transfer_labels",
 }
-_MADE_BY = {"run": "design_panel", "sweep": "sweep_panel", **_OF_THE_PANEL}
+_IN_OBS = {"transfer": ("label", "confidence"), "domains": ("domain", "reference_domain")}
+_MADE_BY = {"run": "design_panel", "sweep": "sweep_panel", "transfer": "transfer_labels", **_OF_THE_PANEL}
 _GROUPS = ("complexes", "markers")
 _NOT_STORED = "not stored: "
 _PACKAGES = ("spatialpanel", "anndata", "scanpy", "numpy", "scipy", "scikit-learn", "torch", "lightning")
@@ -122,6 +123,13 @@ def read_run(data: AnnData | MuData, key: str = "panel") -> Run:
     return Run(adata, key, record)
 
 
+def stored_runs(adata: AnnData) -> list[Run]:
+    """Return every design that an object carries, under any key."""
+    slots = [slot for slot, value in adata.uns.items() if isinstance(value, Mapping) and "format_version" in value]
+    keys = [slot.removesuffix("_run") for slot in slots if slot.endswith("_run")]
+    return [Run(adata, key, read_result(adata, key, "run")) for key in keys]
+
+
 def check_key(adata: AnnData, key: str) -> None:
     """Refuse a key that cannot be stored, or that would overwrite a column of the user's."""
     if not isinstance(key, str) or not key or "/" in key or "\\" in key:
@@ -129,6 +137,23 @@ def check_key(adata: AnnData, key: str) -> None:
     taken = [name for name in (key, f"{key}_rank", f"{key}_score", f"{key}_reason") if name in list(adata.var.columns)]
     if 0 < len(taken) < 4 and f"{key}_run" not in adata.uns:
         raise ValueError(f"`var[{taken[0]!r}]` exists and is not from a design. Pass another `key_added`, or drop it.")
+
+
+def check_obs(adata: AnnData, key: str, name: str) -> None:
+    """Refuse a result whose `obs` columns would overwrite the user's."""
+    taken = [f"{key}_{own}" for own in _IN_OBS[name] if f"{key}_{own}" in list(adata.obs.columns)]
+    if taken and f"{key}_{name}" not in adata.uns:
+        raise ValueError(f"`obs[{taken[0]!r}]` exists and would be overwritten. Rename or drop it.")
+
+
+def write_obs(adata: AnnData, key: str, columns: dict[str, Any]) -> None:
+    """Store a value for each cell in `obs[f"{key}_{name}"]`. None drops an earlier column."""
+    for name, values in columns.items():
+        if values is not None:
+            adata.obs[f"{key}_{name}"] = pd.Series(values, index=adata.obs_names)
+        elif f"{key}_{name}" in list(adata.obs.columns):
+            del adata.obs[f"{key}_{name}"]
+        adata.uns.pop(f"{key}_{name}_colors", None)  # they were those of other categories
 
 
 def make_writable(adata: AnnData) -> None:
@@ -180,7 +205,8 @@ def write_run(
     for name, values in columns.items():
         adata.var[name] = values
     for name in _OF_THE_PANEL:
-        adata.uns.pop(f"{key}_{name}", None)
+        if adata.uns.pop(f"{key}_{name}", None) is not None:
+            write_obs(adata, key, dict.fromkeys(_IN_OBS.get(name, ())))
 
 
 def params_of(reading: Reading, request: Request) -> dict[str, Any]:

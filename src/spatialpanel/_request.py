@@ -8,6 +8,14 @@ from spatialpanel._settings import GistSettings, GpdSettings, Settings
 
 MAX_PANEL_SIZE = 6000
 SETTINGS: dict[str, type[Settings]] = {"gist": GistSettings, "gpd": GpdSettings}
+_VARIATION_WEIGHT = {"gist": 0.4, "gpd": 0.47}
+_VARIATION_WEIGHT_WITH_TARGET = 0.2
+
+
+def default_variation_weight(method: str, has_labels: bool, has_target: bool) -> float:
+    if has_target:
+        return _VARIATION_WEIGHT_WITH_TARGET
+    return _VARIATION_WEIGHT[method] if has_labels else 1.0
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def explain(design: Design) -> Explanation:
     worth = np.sum(list(by_term.values()), axis=0)
     outsiders = plan.problem.rules.allowed & ~design.panel
     singles = outsiders & ~plan.problem.rules.in_complex
-    ranked = _rank(design)
+    ranked = rank_panel(design)
     separates = _separations(design, final.objective, ranked)
     substitutes = _substitutes(design, final.objective, ranked, singles)
     confused = _confused_pairs(design, final.objective, outsiders)
@@ -67,7 +67,7 @@ def explain(design: Design) -> Explanation:
     return Explanation(positions, table, _unmet(design, worth), confused)
 
 
-def _rank(design: Design) -> np.ndarray:
+def rank_panel(design: Design) -> np.ndarray:
     """Order the panel so that each gene adds most to those before it, or without refinement by the model's score."""
     genes, problem = np.flatnonzero(design.panel), design.plan.problem
     if not design.plan.request.training.refine:

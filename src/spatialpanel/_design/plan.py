@@ -13,7 +13,7 @@ from spatialpanel._models.task import Task
 from spatialpanel._models.training import check_accelerator
 from spatialpanel._reference.genes import GeneIndex
 from spatialpanel._reference.reference import Reference
-from spatialpanel._request import Request
+from spatialpanel._request import Request, default_variation_weight
 from spatialpanel._selection.features import Features, prepare_target, read_features, unit_variance
 from spatialpanel._selection.objective import Term, build_terms
 from spatialpanel._selection.profile import Profile
@@ -21,8 +21,6 @@ from spatialpanel._selection.screen import screen_genes
 from spatialpanel._selection.search import Problem, Search
 from spatialpanel._settings import GpdSettings
 
-_VARIATION_WEIGHT = {"gist": 0.4, "gpd": 0.47}
-_VARIATION_WEIGHT_WITH_TARGET = 0.2
 _PRIORITY_PRICE = 0.04  # of the objective, for a priority of 1 at a `priority_weight` of 1
 _LEAST_WORTH = 0.003  # where the size is an upper bound, a gene must remove about this share of the error left
 _COPY_CORRELATION = 0.95
@@ -112,10 +110,8 @@ def _resolve_defaults(request: Request, reference: Reference) -> Request:
         raise ValueError("`settings.loss='cross_entropy'` needs labels. Pass `groupby`.")
     if loss != "auto":
         weight = float(loss == "reconstruction")
-    elif reference.target is None and not reference.labelings:
-        weight = 1.0
-    elif weight is None:
-        weight = _VARIATION_WEIGHT[request.method] if reference.target is None else _VARIATION_WEIGHT_WITH_TARGET
+    elif weight is None or (reference.target is None and not reference.labelings):
+        weight = default_variation_weight(request.method, bool(reference.labelings), reference.target is not None)
     return replace(request, settings=settings, variation_weight=weight)
 
 

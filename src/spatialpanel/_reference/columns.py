@@ -23,18 +23,14 @@ class Columns:
     totals: np.ndarray  # of each cell over all genes, on the linear scale
     scale: Scale
 
-    def log_values(self) -> sps.csr_matrix:
-        """Return log1p of counts at the median depth. Per 10,000, a shallow cell would show only presence."""
-        return log_normalise(self.values, PER / depth_factors(self.totals), self.scale)
-
-    def log_shares(self, depth: float) -> np.ndarray:
-        """Return log1p of the values, with each cell's sum over these genes alone brought to `depth`."""
-        own = self.as_assayed()
-        return log_normalise(own.values, own.totals * PER / depth, own.scale).toarray()
+    def log_values(self, depth: float | None = None) -> sps.csr_matrix:
+        """Return log1p of counts at `depth`, or the median one. Per 10,000, a shallow cell would show only presence."""
+        totals = PER / depth_factors(self.totals) if depth is None else PER * self.totals / depth
+        return log_normalise(self.values, totals, self.scale)
 
     def depth(self) -> float:
         """Return the median sum of a cell over these genes, on the linear scale."""
-        totals = self.as_assayed().totals
+        totals = np.asarray(self.linear().sum(axis=1)).ravel()
         return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
 
     def linear(self) -> sps.csr_matrix:
@@ -43,14 +39,6 @@ class Columns:
             return self.values
         data = self.scale.linear(self.values.data).astype(np.float32)
         return sps.csr_matrix((data, self.values.indices, self.values.indptr), shape=self.values.shape)
-
-    def as_assayed(self) -> "Columns":
-        """Forget the other genes, as an assay of these alone would never have seen them."""
-        if self.scale.kind == "scaled":
-            return self
-        values = self.linear()
-        totals = (values @ np.ones(values.shape[1], dtype=np.float32)).astype(np.float64)
-        return Columns(values, totals, Scale("linear") if self.scale.kind == "log" else self.scale)
 
 
 @dataclass(frozen=True, eq=False)

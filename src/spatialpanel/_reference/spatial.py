@@ -49,11 +49,3 @@ def read_layout(
         raise ValueError(f"`obsm[{spatial_key!r}]` has no two cells in different places. Check `spatial_key`.")
     used = read_libraries(data, coordinates, library_key, mod)
     return Layout(coordinates, combine(used) if used else None, [labels.column for labels in used])
-
-
-def read_coordinates(
-    adata: AnnData | MuData, spatial_key: str = "spatial", library_key: LibraryKey = None, mod: str = "rna"
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the coordinates, and each cell's library as an integer, or None if all lie in one frame."""
-    layout = read_layout(adata, spatial_key, library_key, mod)
-    return layout.coordinates, layout.codes

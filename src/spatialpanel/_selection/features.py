@@ -48,16 +48,21 @@ def standardise(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np
     return np.clip(values, -_CLIP, _CLIP, out=values), spread
 
 
+def target_values(target: np.ndarray) -> np.ndarray:
+    """Return a copy of the user's target, with counts as centred log ratios."""
+    if not (target.min() >= 0 and target.max() > 1 and np.array_equal(target, np.rint(target))):
+        return target.copy()
+    logged = np.log1p(target)
+    # With few columns, their mean is signal and not depth.
+    return logged - logged.mean(axis=1, keepdims=True) if target.shape[1] >= 10 else logged
+
+
 def prepare_target(profile: Profile) -> np.ndarray | None:
-    """Return the user's target with every column counting the same, and counts as centred log ratios."""
+    """Return the user's target with every column counting the same."""
     target, weights = profile.reference.target, profile.natural_weights
     if target is None:
         return None
-    if target.min() >= 0 and target.max() > 1 and np.array_equal(target, np.rint(target)):
-        target = np.log1p(target)
-        if target.shape[1] >= 10:  # with fewer columns, their mean is signal and not depth
-            target -= target.mean(axis=1, keepdims=True)
-    target = profile.without_batch_effects(standardise(target.copy(), weights)[0])
+    target = profile.without_batch_effects(standardise(target_values(target), weights)[0])
     if target.shape[1] > _TARGET_COMPONENTS:
         target = principal_components(target, weights, _TARGET_COMPONENTS)
     return unit_variance(target, weights)

@@ -25,12 +25,16 @@ def averaging(codes: np.ndarray, weights: np.ndarray) -> sps.csr_matrix:
     return sps.csr_matrix((shares.astype(np.float32), (codes, np.arange(len(codes)))))
 
 
+def principal_axes(values: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:
+    """Return the top components x columns of `values`, which is centred in place."""
+    values -= weights @ values
+    weighted = values * np.sqrt(weights)[:, None]
+    return randomized_svd(weighted, min(n, *values.shape), n_oversamples=20, n_iter=4, random_state=0)[2]
+
+
 def principal_components(values: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:
     """Return the cells' scores on the top components of `values`, which is centred in place."""
-    values -= weights @ values
-    axes = randomized_svd(
-        values * np.sqrt(weights)[:, None], min(n, *values.shape), n_oversamples=20, n_iter=4, random_state=0
-    )[2]
+    axes = principal_axes(values, weights, n)
     return values @ axes.T
 
 
@@ -65,11 +69,14 @@ class Profile:
         variance = weights @ self._squares - (weights @ self.reference.log_values) ** 2
         return np.maximum(variance, 0).astype(np.float32)
 
+    @cached_property
+    def variable_genes(self) -> np.ndarray:
+        return np.sort(np.argsort(-self.variance, kind="stable")[:_PCA_GENES])
+
     def components(self, n: int) -> np.ndarray:
         """Scores on the top components of the most variable genes, less batch effects within each group."""
         if n not in self._components:
-            variable = np.sort(np.argsort(-self.variance, kind="stable")[:_PCA_GENES])
-            values = self.without_batch_effects(self.reference.log_values[:, variable].toarray())
+            values = self.without_batch_effects(self.reference.log_values[:, self.variable_genes].toarray())
             self._components[n] = principal_components(values, self.natural_weights, n)
         return self._components[n]
 

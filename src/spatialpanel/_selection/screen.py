@@ -49,7 +49,7 @@ def _merit(profile: Profile, settings: Settings, target: np.ndarray | None) -> _
     if settings.screen and settings.n_variable_genes is not None:
         screens = [(_places(-profile.variance), settings.n_variable_genes)]
     else:
-        screens = [_by_dispersion(profile, settings.n_variable_genes)]
+        screens = [by_dispersion(profile, settings.n_variable_genes)]
     if settings.screen and profile.reference.labelings:
         screens.append((_by_contrast(profile), max(_CONTRAST_GENES, 5 * len(profile.groups.names))))
     if settings.screen and target is not None:
@@ -79,7 +79,7 @@ def _rivals(means: np.ndarray) -> list[np.ndarray]:
     return list(np.argsort(np.diag(products) - 2 * products, axis=1, kind="stable")[:, 1 : 1 + _NEIGHBOURS])
 
 
-def _by_dispersion(profile: Profile, n: int | None) -> tuple[np.ndarray, int]:
+def by_dispersion(profile: Profile, n: int | None) -> tuple[np.ndarray, int]:
     """Order the genes as scanpy's `highly_variable_genes` does, which is what both papers start from."""
     import scanpy as sc
 

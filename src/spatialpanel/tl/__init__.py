@@ -1,7 +1,13 @@
 """Tools: design a panel, and judge it."""
 
-from importlib import import_module
-from typing import Any
+from spatialpanel.tl._crowding import crowding
+from spatialpanel.tl._design_panel import design_panel
+from spatialpanel.tl._enrich_panel import enrich_panel
+from spatialpanel.tl._evaluate_panel import evaluate_panel
+from spatialpanel.tl._spatial_domains import spatial_domains
+from spatialpanel.tl._spatial_variability import spatial_variability
+from spatialpanel.tl._sweep_panel import sweep_panel
+from spatialpanel.tl._transfer_labels import transfer_labels
 
 __all__ = [
     "crowding",
@@ -13,9 +19,3 @@ __all__ = [
     "sweep_panel",
     "transfer_labels",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}._{name}"), name)

@@ -1,0 +1,1 @@
+"""Score panels on cells that had no part in choosing them."""

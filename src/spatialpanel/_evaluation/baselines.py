@@ -1,0 +1,73 @@
+"""Simple ways to choose genes, which a design has to beat."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import cycle, islice
+
+import numpy as np
+
+from spatialpanel._evaluation.metrics import check_names
+from spatialpanel._reference.spatial import Layout
+from spatialpanel._selection.profile import Profile, principal_axes
+from spatialpanel._selection.screen import by_dispersion
+from spatialpanel._stats.moran import morans_i
+from spatialpanel._stats.wilcoxon import rank_sum_scores
+
+ALL_GENES = "all_genes"
+BASELINES = ("random", "hvg", "wilcoxon", "pca", "moran", ALL_GENES)
+_LOADING_COMPONENTS = 20
+
+
+def resolve_baselines(baselines: str | Sequence[str] | None, *, labelled: bool, spatial: bool) -> list[str]:
+    """Return the baselines to compute. `"default"` is all that the data allows."""
+    names = check_names("baselines", () if baselines is None else baselines, ["default", *BASELINES])
+    if "wilcoxon" in names and not labelled:
+        raise ValueError("`baselines`: 'wilcoxon' needs labels. Pass `groupby`.")
+    allowed = {"wilcoxon": labelled, "moran": spatial}
+    return [name for name in BASELINES if name in names or ("default" in names and allowed.get(name, True))]
+
+
+class Baselines:
+    """Each baseline as an order of all genes, best first, from the cells of a profile."""
+
+    def __init__(self, profile: Profile, layout: Layout | None, seed: int) -> None:
+        self.profile, self.layout, self.seed = profile, layout, seed
+
+    def choose(self, name: str, allowed: np.ndarray, n: int) -> np.ndarray:
+        """Take the best allowed genes; where there are several orders, from each in turn."""
+        queues = cycle([iter(order[allowed[order]]) for order in np.atleast_2d(getattr(self, name))])
+        taken: dict[int, None] = {}
+        for queue in islice(queues, min(n, int(allowed.sum()))):
+            taken[next(gene for gene in queue if gene not in taken)] = None
+        return np.array(list(taken), dtype=np.intp)
+
+    @cached_property
+    def random(self) -> np.ndarray:
+        return np.random.default_rng(self.seed).permutation(len(self.profile.variance))
+
+    @cached_property
+    def hvg(self) -> np.ndarray:
+        return np.argsort(by_dispersion(self.profile, 1)[0])
+
+    @cached_property
+    def wilcoxon(self) -> np.ndarray:
+        """One order for each type."""
+        scores = rank_sum_scores(self.profile.reference.log_values, self.profile.groups.codes)
+        return np.argsort(-scores, axis=1, kind="stable")
+
+    @cached_property
+    def pca(self) -> np.ndarray:
+        """By the sum of absolute loadings, and beyond the variable genes by variance."""
+        genes, loadings = self.profile.variable_genes, np.zeros(len(self.profile.variance))
+        values = self.profile.reference.log_values[:, genes].toarray()
+        loadings[genes] = np.abs(principal_axes(values, self.profile.natural_weights, _LOADING_COMPONENTS)).sum(axis=0)
+        return np.lexsort((-self.profile.variance, -loadings))
+
+    @cached_property
+    def moran(self) -> np.ndarray:
+        assert self.layout is not None
+        reference, libraries = self.profile.reference, self.layout.codes
+        libraries = None if libraries is None else libraries[reference.rows]
+        return np.argsort(
+            -morans_i(reference.log_values, self.layout.coordinates[reference.rows], libraries), kind="stable"
+        )

@@ -1,0 +1,141 @@
+"""Score exact panels on another data set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spatialpanel._evaluation.contenders import Fixed
+from spatialpanel._evaluation.folds import FEWEST_CELLS
+from spatialpanel._evaluation.origin import GivenPanel, trace
+from spatialpanel._evaluation.study import STANDARD, WITHIN_TEST, Outcome, Study
+from spatialpanel._evaluation.tables import Classes
+from spatialpanel._evaluation.transfer import Transfer
+from spatialpanel._messages import listed, warn
+from spatialpanel._metrics.classification import confusion_matrix
+from spatialpanel._panel import Opened
+from spatialpanel._record import stored_runs
+from spatialpanel._reference.columns import Columns
+from spatialpanel._reference.label_map import map_labels
+from spatialpanel._reference.labels import Labels
+from spatialpanel._reference.reference import Reference
+from spatialpanel._selection.profile import Profile
+
+_ALL_GENES, _COMPONENTS = 2000, 50
+
+
+class Pairing:
+    """A reference and a test set, with their genes matched and their labels on shared classes."""
+
+    def __init__(
+        self, reference: Reference, tested: Opened, test: Reference, label_map: Mapping[Any, Any] | None
+    ) -> None:
+        self.tested = tested
+        self.in_test = tested.counterparts(reference.genes)
+        if not (self.in_test >= 0).any():
+            raise ValueError(
+                f"`test` has none of the reference's genes: it has {listed(test.genes.names, 3)}, and the reference "
+                f"{listed(reference.genes.names, 3)}. Give both symbols or Ensembl IDs."
+            )
+        self.names = np.empty(0, dtype=object)
+        if reference.labelings and test.labelings:
+            known, seen = map_labels(reference.groups, test.groups, label_map)
+            self.names, self.codes = known.names, (known.codes[known.codes >= 0], seen.codes[seen.codes >= 0])
+            reference, test = _relabelled(reference, known), _relabelled(test, seen)
+        elif label_map is not None:
+            raise ValueError("`label_map` needs labels in both sets. Pass `groupby` and `test_groupby`.")
+        self.reference, self.test = reference, test
+
+    def refuse_shared_cells(self, opened: Opened) -> None:
+        """Refuse a test set with cells of the reference: those that agree in name and in their values."""
+        names = opened.adata.obs_names[self.reference.rows], self.tested.adata.obs_names[self.test.rows]
+        _, here, there = np.intersect1d(*(np.asarray(own, dtype=str) for own in names), return_indices=True)
+        shared = np.flatnonzero(self.in_test >= 0)
+        first, second = self.reference.values[here][:, shared], self.test.values[there][:, self.in_test[shared]]
+        same = ((first != 0) != (second != 0)).getnnz(axis=1) == 0
+        if (same := same & (first.getnnz(axis=1) > 0)).sum() > len(same) / 2:
+            raise ValueError(
+                f"`test` holds cells of the reference, such as {listed(names[0][here[same]], 3)}, so its scores would "
+                "be flattered. Leave them out of it, or leave out `test` to cross-validate."
+            )
+
+    def measured(self, panel: GivenPanel) -> np.ndarray:
+        """Return the panel's genes that both sets have."""
+        names, found = self.reference.genes.names, self.in_test[panel.genes] >= 0
+        if not found.any():
+            raise ValueError(f"`test` has none of the genes of {panel.name!r}: {listed(names[panel.genes])}.")
+        there = self.test.genes.names[self.in_test[panel.genes[found]]]
+        if stored_runs(self.tested.adata) and (source := trace(panel.name, there, self.tested).source) is not None:
+            raise ValueError(
+                f"`test` carries the design of {panel.name!r} in `uns['{source.key}_run']`, so its cells may have "
+                "chosen the genes. Split the cells before designing, or leave out `test` to cross-validate."
+            )
+        if not found.all():
+            warn(
+                f"`test` lacks {(~found).sum():,} of the {len(found):,} genes of {panel.name!r}, which is scored "
+                f"without them: {listed(names[panel.genes[~found]])}. Design with `candidates=test.var_names`."
+            )
+        return panel.genes[found]
+
+    def score(self, study: Study, panels: Sequence[Fixed]) -> tuple[list[list[Outcome]], dict[str, Classes]]:
+        """Cross-validate each panel within the test set, and classify each fold's cells from the reference too."""
+        there = [
+            Fixed(
+                one.name,
+                None if one.genes is None else np.unique(self.in_test[one.genes[self.in_test[one.genes] >= 0]]),
+            )
+            for one in panels
+        ]
+        outcomes, within = study.run(there), Classes.of(study)
+        if STANDARD not in within:
+            return outcomes, within
+        if not len(self.names):  # only the test set has labels
+            return [[_moved(outcome) for outcome in row] for row in outcomes], {**_moved_view(within)}
+        folds, combined = study.folds[self.test.rows], []
+        for panel, row in zip(panels, outcomes, strict=True):
+            predicted = self._predict(panel.genes, study)
+            parts = zip(
+                *(_by_fold(values, folds) for values in (self.codes[1], predicted, self.test.represents)), strict=True
+            )
+            confusions = (confusion_matrix(*part, len(self.names)) for part in parts)
+            combined.append([_moved(outcome, confusion) for outcome, confusion in zip(row, confusions, strict=True)])
+        known, seen = (np.bincount(codes, minlength=len(self.names)) for codes in self.codes)
+        reasons = {
+            "not in the test set": seen == 0,
+            "not in the reference": known == 0,
+            f"fewer than {FEWEST_CELLS} cells": seen < FEWEST_CELLS,
+        }
+        unscored = np.select(list(reasons.values()), list(reasons), default="").astype(object)
+        return combined, {STANDARD: Classes(self.names, seen, unscored), **_moved_view(within)}
+
+    def _predict(self, genes: np.ndarray | None, study: Study) -> np.ndarray:
+        n_components = _COMPONENTS if genes is None else None
+        if genes is None:
+            genes = np.argsort(-Profile(self.reference).variance, kind="stable")
+        genes = genes[self.in_test[genes] >= 0][: _ALL_GENES if n_components else None]
+        known, cells = (
+            Columns(part.values[:, columns], part.totals, part.scale)
+            for part, columns in ((self.reference, genes), (self.test, self.in_test[genes]))
+        )
+        classifier, seed = study.protocol.classifier, study.protocol.random_state
+        transfer = Transfer(known, self.codes[0], cells, self.test.represents, classifier, seed, n_components)
+        return transfer.model.predict(transfer.features(cells))
+
+
+def _relabelled(reference: Reference, labels: Labels) -> Reference:
+    return replace(reference, labelings=(labels,)).take(np.flatnonzero(labels.codes >= 0))
+
+
+def _by_fold(values: np.ndarray, folds: np.ndarray) -> list[np.ndarray]:
+    return [values[folds == fold] for fold in range(folds.max() + 1)]
+
+
+def _moved_view(by_view: dict[str, Any]) -> dict[str, Any]:
+    return {WITHIN_TEST if view == STANDARD else view: value for view, value in by_view.items()}
+
+
+def _moved(outcome: Outcome, transferred: np.ndarray | None = None) -> Outcome:
+    """Mark an outcome's classification as within the test set, and add that from the reference."""
+    confusions = _moved_view(outcome.confusions)
+    return replace(outcome, confusions=confusions if transferred is None else {STANDARD: transferred, **confusions})

@@ -1,0 +1,47 @@
+"""Deal the cells of an object into folds."""
+
+import numpy as np
+
+from spatialpanel._reference.labels import Labels
+from spatialpanel._reference.reference import Reference
+
+FEWEST_CELLS = 10  # of a type that is scored
+
+
+def deal_cells(reference: Reference, n_folds: int, seed: int) -> np.ndarray:
+    """Return a fold for each cell of the object, even within each type of the sample; -1 outside the sample."""
+    if reference.n_cells < n_folds * FEWEST_CELLS:
+        raise ValueError(
+            f"`n_folds={n_folds}` needs {n_folds * FEWEST_CELLS} cells to score on, and there are {reference.n_cells}."
+        )
+    order = np.random.default_rng(seed).permutation(reference.n_cells)
+    order = order[np.argsort(reference.groups.codes[order], kind="stable")]
+    folds = np.full(reference.cell_counts["total"], -1)
+    folds[reference.rows[order]] = np.arange(len(order)) % n_folds
+    return folds
+
+
+def deal_batches(reference: Reference, batches: Labels, n_folds: int) -> np.ndarray:
+    """Return a fold for each cell of the object, by whole batches, so that each type is spread over the folds."""
+    counts = np.zeros((len(batches.names), len(reference.groups.names)))
+    np.add.at(counts, (batches.codes[reference.rows], reference.groups.codes), 1)
+    present = np.flatnonzero(counts.any(axis=1))
+    if len(present) < 2:
+        raise ValueError(f"`batch_key`: {batches.column!r} has one batch, so none can be held out. Pass False.")
+    shares = counts / counts.sum(axis=0)
+    held, fold_of = np.zeros((min(n_folds, len(present)), counts.shape[1])), np.full(len(counts), -1)
+    for batch in present[np.argsort(-shares[present].sum(axis=1), kind="stable")]:
+        fold_of[batch] = np.lexsort((held.sum(axis=1), held @ shares[batch]))[0]
+        held[fold_of[batch]] += shares[batch]
+    return fold_of[batches.codes]
+
+
+def why_unscored(labels: Labels, folds: np.ndarray) -> np.ndarray:
+    """Give each type the reason why cross-validation cannot score it, or ""."""
+    present = np.zeros((len(labels.names), folds.max() + 1), dtype=bool)
+    present[labels.codes, folds] = True
+    reasons = {
+        f"fewer than {FEWEST_CELLS} cells": labels.sizes < FEWEST_CELLS,
+        "only in one fold's batches": present.sum(axis=1) < 2,
+    }
+    return np.select(list(reasons.values()), list(reasons), default="").astype(object)

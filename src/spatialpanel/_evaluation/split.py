@@ -1,0 +1,180 @@
+"""Training and held-out cells, and what the metrics need to know of both."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sps
+
+from spatialpanel._metrics import correlation, regression, structure
+from spatialpanel._metrics.classification import confusion_matrix, fit_classifier
+from spatialpanel._reference.reference import Reference
+from spatialpanel._selection.features import target_values
+from spatialpanel._selection.profile import Profile, principal_axes, principal_components
+
+Pair = tuple[np.ndarray, np.ndarray]  # for the training cells, and for the held-out ones
+
+_SPACE_COMPONENTS = 50
+_VARIATION_COMPONENTS = 30
+_RECONSTRUCTED_GENES = 1000
+_GRAPH_CELLS = 2500
+_CLIP = 10
+
+
+class Split:
+    """Whatever is fitted here is fitted on the training cells."""
+
+    def __init__(
+        self, reference: Reference, held_out: np.ndarray, markers: np.ndarray, classifier: Any, seed: int
+    ) -> None:
+        self.reference, self.markers, self.classifier, self.seed = reference, markers, classifier, seed
+        self.cells = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        self.weights = self.parts(reference.represents)
+        self.training = Profile(reference.take(self.cells[0]))
+
+    def parts(self, values: np.ndarray) -> Pair:
+        return values[self.cells[0]], values[self.cells[1]]
+
+    def logged(self, genes: np.ndarray) -> Pair:
+        return self.parts(self.reference.log_values[:, genes].toarray())
+
+    @cached_property
+    def axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variable genes, and components x those genes."""
+        genes = self.training.variable_genes
+        values = self.training.reference.log_values[:, genes].toarray()
+        return genes, principal_axes(values, self.training.natural_weights, _SPACE_COMPONENTS)
+
+    @cached_property
+    def components(self) -> Pair:
+        return self.project(self.reference.log_values[:, self.axes[0]])
+
+    def project(self, values: sps.csr_matrix) -> Pair:
+        train, test = self.parts(values @ self.axes[1].T)
+        mean = self.training.natural_weights @ train
+        return train - mean, test - mean
+
+    @cached_property
+    def target(self) -> Pair:
+        assert self.reference.target is not None
+        return _scaled(self.parts(target_values(self.reference.target)))
+
+    @cached_property
+    def variable(self) -> Pair:
+        return self.logged(np.argsort(-self.training.variance, kind="stable")[:_RECONSTRUCTED_GENES])
+
+    @cached_property
+    def graph_cells(self) -> np.ndarray:
+        """The held-out cells whose neighbours are compared."""
+        return np.random.default_rng(self.seed).permutation(len(self.cells[1]))[:_GRAPH_CELLS]
+
+    @cached_property
+    def geometry(self) -> structure.Geometry:
+        return structure.Geometry(self.components[1][self.graph_cells])
+
+
+class View:
+    """A split as a panel shows it. Without `genes` it is all genes, by their principal components."""
+
+    def __init__(self, split: Split, genes: np.ndarray | None) -> None:
+        self.split, self.genes = split, genes
+
+    def confusion(self, *, measured: bool) -> np.ndarray:
+        split, groups = self.split, self.split.reference.groups
+        (train, test), codes = self._measured() if measured else self.features, split.parts(groups.codes)
+        predicted = fit_classifier(split.classifier, train, codes[0], split.seed).predict(test)
+        return confusion_matrix(codes[1], predicted, split.weights[1], len(groups.names))
+
+    def variation_r2(self) -> float:
+        train, test = self.split.components
+        return self._explained((train[:, :_VARIATION_COMPONENTS], test[:, :_VARIATION_COMPONENTS]))
+
+    def target_r2(self) -> float:
+        return self._explained(self.split.target)
+
+    def reconstruction(self) -> float:
+        return regression.correlation_within_cells(self.split.variable[1], self._reconstructed, self.split.weights[1])
+
+    def reconstruction_floor(self) -> float:
+        train, test = self.split.variable
+        return regression.correlation_within_cells(test, self._mean(train), self.split.weights[1])
+
+    def reconstruction_r2(self) -> float:
+        train, test = self.split.variable
+        return regression.explained_variance(test, self._reconstructed, self._mean(train), self.split.weights[1])
+
+    def knn_overlap(self) -> float:
+        return structure.knn_overlap(self.split.geometry, self._geometry)
+
+    def neighbourhood_preservation(self) -> float:
+        return structure.neighbourhood_preservation(self.split.geometry, self._geometry)
+
+    def cluster_similarity(self) -> float:
+        return structure.cluster_similarity(self.split.geometry, self._geometry)
+
+    def paga_similarity(self) -> float:
+        codes = self.split.parts(self.split.reference.groups.codes)[1][self.split.graph_cells]
+        return structure.paga_similarity(self.split.geometry, self._geometry, codes)
+
+    def marker_correlation(self) -> float:
+        if self.genes is None:
+            return 1.0  # each marker is among all genes
+        markers = self.split.logged(self.split.markers)[1]
+        return correlation.marker_correlation(markers, self._logged[1], self.split.weights[1])
+
+    def redundancy(self) -> float:
+        return self._redundancy[0]
+
+    def redundancy_max(self) -> float:
+        return self._redundancy[1]
+
+    @cached_property
+    def features(self) -> Pair:
+        return self.split.components if self.genes is None else _scaled(self._logged)
+
+    @cached_property
+    def _logged(self) -> Pair:
+        assert self.genes is not None
+        return self.split.logged(self.genes)
+
+    def _measured(self) -> Pair:
+        """Return what an assay would report: half the molecules, and no total of the whole cell."""
+        split = self.split
+        counts = split.reference.values[:, split.axes[0] if self.genes is None else self.genes]
+        kept = np.random.default_rng(split.seed).binomial(counts.data.astype(np.int64), 0.5)
+        counts.data = np.log1p(kept, dtype=np.float32)
+        return split.project(counts) if self.genes is None else _scaled(split.parts(counts.toarray()))
+
+    def _mean(self, train: np.ndarray) -> np.ndarray:
+        return self.split.training.natural_weights @ train
+
+    def _explained(self, targets: Pair) -> float:
+        predicted = regression.ridge_prediction(self.features[0], targets[0], self.split.weights[0], self.features[1])
+        return regression.explained_variance(targets[1], predicted, self._mean(targets[0]), self.split.weights[1])
+
+    @cached_property
+    def _reconstructed(self) -> np.ndarray:
+        train, test = _scaled(self.features)
+        return regression.network_prediction(train, self.split.variable[0], test, self.split.seed)
+
+    @cached_property
+    def _geometry(self) -> structure.Geometry:
+        if self.genes is None:
+            return self.split.geometry
+        points = self._logged[1][self.split.graph_cells]
+        if points.shape[1] > _SPACE_COMPONENTS:
+            points = principal_components(points, np.full(len(points), 1 / len(points), np.float32), _SPACE_COMPONENTS)
+        return structure.Geometry(points)
+
+    @cached_property
+    def _redundancy(self) -> tuple[float, float]:
+        return (
+            (np.nan, np.nan) if self.genes is None else correlation.redundancy(self._logged[1], self.split.weights[1])
+        )
+
+
+def _scaled(values: Pair) -> Pair:
+    mean, spread = values[0].mean(axis=0), values[0].std(axis=0)
+    spread[spread < 1e-6] = 1
+    train, test = (((part - mean) / spread).clip(-_CLIP, _CLIP) for part in values)
+    return train, test

@@ -1,0 +1,162 @@
+"""Cross-validation: choose genes on the training cells of each fold, and score them on the rest."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+from spatialpanel._checks import check_number
+from spatialpanel._evaluation.contenders import Contender, TrainingCells
+from spatialpanel._evaluation.folds import deal_batches, deal_cells, why_unscored
+from spatialpanel._evaluation.metrics import OF_CONFUSION, resolve_metrics
+from spatialpanel._evaluation.split import Split, View
+from spatialpanel._messages import listed, progress
+from spatialpanel._metrics.classification import check_classifier
+from spatialpanel._panel import Opened
+from spatialpanel._reference.labels import read_labels
+from spatialpanel._reference.read import Reading
+from spatialpanel._reference.reference import Reference
+from spatialpanel._reference.sampling import Sampling
+from spatialpanel._reference.spatial import Layout
+from spatialpanel._selection.profile import Profile
+
+STANDARD, MEASURED, WITHIN_TEST = "standard", "measured", "within_test"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How panels are scored."""
+
+    metrics: str | Sequence[str]
+    classifier: Any
+    n_folds: int
+    max_cells: int
+    random_state: int
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        check_classifier(self.classifier)
+        check_number("n_folds", self.n_folds, 2, 20, whole=True)
+        check_number("max_cells", self.max_cells, 100, 50_000, whole=True)
+        check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        if self.n_jobs is not None:
+            check_number("n_jobs", self.n_jobs, -64, 10_000, whole=True)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.max_cells, random_state=self.random_state)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One panel in one fold."""
+
+    genes: np.ndarray | None
+    values: dict[str, float]
+    confusions: dict[str, np.ndarray]  # by view
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Everything that a worker needs; none of it refers to the user's object."""
+
+    references: dict[Reading, Reference]  # the first is scored; others serve designs that read the object otherwise
+    folds: np.ndarray  # of each cell of the object
+    held_batches: str | None
+    metrics: list[str]
+    markers: np.ndarray
+    layout: Layout | None
+    protocol: Protocol
+
+    @property
+    def reference(self) -> Reference:
+        return next(iter(self.references.values()))
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @cached_property
+    def unscored(self) -> np.ndarray:
+        return why_unscored(self.reference.groups, self.folds[self.reference.rows])
+
+    def run(self, contenders: Sequence[Contender]) -> list[list[Outcome]]:
+        """Return each contender's outcome in each fold."""
+        n_jobs, outcomes = self.protocol.n_jobs, {}
+        workers = effective_n_jobs(n_jobs)
+        shares = np.array_split(np.arange(len(contenders)), min(math.ceil(workers / self.n_folds), len(contenders)))
+        jobs = [(fold, share) for fold in range(self.n_folds) for share in shares]
+        with progress("Scoring folds", len(contenders) * self.n_folds) as bar:
+            tick = bar.update if workers == 1 else None
+            # As a partial, not as arguments: Dask would scatter those, and could not restore them for a lost worker.
+            calls = (partial(self._run_fold, fold, [contenders[i] for i in share], tick) for fold, share in jobs)
+            results = map(_call, calls) if workers == 1 else _in_parallel(calls, n_jobs)
+            for (fold, share), result in zip(jobs, results, strict=True):
+                outcomes |= {(number, fold): outcome for number, outcome in zip(share, result, strict=True)}
+                bar.update(0 if tick else len(share))
+        return [[outcomes[number, fold] for fold in range(self.n_folds)] for number in range(len(contenders))]
+
+    def _run_fold(self, fold: int, contenders: Sequence[Contender], tick: Any) -> list[Outcome]:
+        seed, (first, *others) = self.protocol.random_state, self.references
+        held_out = {reading: self.folds[cells.rows] == fold for reading, cells in self.references.items()}
+        split = Split(self.reference, held_out[first], self.markers, self.protocol.classifier, seed)
+        profiles = {other: Profile(self.references[other].take(np.flatnonzero(~held_out[other]))) for other in others}
+        cells = TrainingCells({first: split.training, **profiles}, self.layout, (seed + fold) % 2**32)
+        views = {view_of(name) for name in self.metrics} - {None}
+        outcomes = []
+        for contender in contenders:
+            view = View(split, genes := contender.choose(cells))
+            values = {name: getattr(view, name)() for name in self.metrics if view_of(name) is None}
+            outcomes.append(
+                Outcome(genes, values, {str(name): view.confusion(measured=name == MEASURED) for name in views})
+            )
+            if tick:
+                tick()
+        return outcomes
+
+
+def view_of(metric: str) -> str | None:
+    """Return the confusion matrix that a metric is read from, if any."""
+    if metric in OF_CONFUSION:
+        return STANDARD
+    return MEASURED if metric.removeprefix(f"{MEASURED}_") in OF_CONFUSION else None
+
+
+def plan_study(
+    opened: Opened,
+    reference: Reference,
+    protocol: Protocol,
+    *,
+    hold_out: str | Literal[False] | None,
+    markers: np.ndarray,
+    layout: Layout | None = None,
+    others: dict[Reading, Reference] | None = None,
+) -> Study:
+    """Deal the folds, and refuse data that they could not score."""
+    metrics = resolve_metrics(protocol.metrics, reference, has_markers=len(markers) > 0)
+    if hold_out:
+        batches = read_labels(opened.data, hold_out, "batch_key", opened.reading.mod)
+        folds = deal_batches(reference, batches, protocol.n_folds)
+    else:
+        folds = deal_cells(reference, protocol.n_folds, protocol.random_state)
+    references = {opened.reading: reference, **(others or {})}
+    study = Study(references, folds, hold_out or None, metrics, markers, layout, protocol)
+    if reference.labelings and (study.unscored == "").sum() < 2:
+        causes = listed(
+            f"{name}: {why}" for name, why in zip(reference.groups.names, study.unscored, strict=True) if why
+        )
+        remedy = "`batch_key=False` to let folds mix the batches" if hold_out else "coarser labels as `groupby`"
+        raise ValueError(f"Fewer than two types can be scored ({causes}). Pass {remedy}.")
+    return study
+
+
+def _call(call: Any) -> Any:
+    return call()
+
+
+def _in_parallel(calls: Any, n_jobs: int | None) -> Any:
+    return Parallel(n_jobs, return_as="generator", batch_size=1)(delayed(call)() for call in calls)

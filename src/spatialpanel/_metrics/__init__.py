@@ -1,0 +1,1 @@
+"""Measures of a panel. Arrays in, numbers out."""

@@ -1,0 +1,75 @@
+"""Classifiers, and the scores of their confusion matrices."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+
+_NAMES = ("knn", "mlp", "logistic")
+
+
+def check_classifier(classifier: Any) -> None:
+    if isinstance(classifier, str):
+        if classifier not in _NAMES:
+            raise ValueError(f"`classifier` must be one of {_NAMES} or a scikit-learn classifier, not {classifier!r}.")
+    elif isinstance(classifier, type) or not all(hasattr(classifier, name) for name in ("predict", "get_params")):
+        raise TypeError("`classifier` must be a scikit-learn classifier object, such as `RandomForestClassifier()`.")
+
+
+def fit_classifier(classifier: Any, values: np.ndarray, codes: np.ndarray, seed: int) -> Any:
+    """Fit a named classifier, or a fresh copy of the user's."""
+    if not isinstance(classifier, str):
+        model = clone(classifier)
+        # An unseeded model would draw from numpy's global state, and differ from run to run.
+        unseeded = [
+            name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
+        ]
+        return model.set_params(**dict.fromkeys(unseeded, seed)).fit(values, codes)
+    if classifier == "knn":
+        model = KNeighborsClassifier(min(5, len(codes)), algorithm="brute")
+    elif classifier == "logistic":
+        model = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3)
+    else:
+        model = MLPClassifier((128,), alpha=0.1, learning_rate_init=3e-3, batch_size=min(128, len(codes)))
+        model.set_params(max_iter=epochs_for(len(codes)), random_state=seed)
+    return fit_briefly(model, values, codes)
+
+
+def epochs_for(n_cells: int) -> int:
+    """Return the passes in which a network sees about 60,000 cells."""
+    return int(np.clip(60_000 // n_cells, 10, 100))
+
+
+def fit_briefly(model: Any, values: np.ndarray, targets: np.ndarray) -> Any:
+    """Fit a model whose training is short on purpose."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(values, targets)
+
+
+def confusion_matrix(true: np.ndarray, predicted: np.ndarray, weights: np.ndarray, n_types: int) -> np.ndarray:
+    """Return true x predicted types, summing the cells' weights."""
+    return np.bincount(true * n_types + predicted, weights, n_types**2).reshape(n_types, n_types)
+
+
+def per_type(confusion: np.ndarray, scored: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each type's recall, precision and F1; NaN for a type without cells, or not among the `scored`."""
+    kept = confusion * scored[:, None]
+    hits, true, called = np.diag(kept), kept.sum(axis=1), kept.sum(axis=0)
+    true = np.where(true > 0, true, np.nan)
+    precision = np.where(np.isnan(true), np.nan, hits / np.where(called > 0, called, 1))
+    return {"recall": hits / true, "precision": precision, "f1": 2 * hits / (true + called)}
+
+
+def accuracy(confusion: np.ndarray, scored: np.ndarray) -> float:
+    total = confusion[scored].sum()
+    return float(np.diag(confusion)[scored].sum() / total) if total else np.nan
+
+
+def macro_f1(confusion: np.ndarray, scored: np.ndarray) -> float:
+    return float(np.nanmean(per_type(confusion, scored)["f1"])) if confusion[scored].any() else np.nan

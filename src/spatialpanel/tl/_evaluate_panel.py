@@ -1,0 +1,251 @@
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel._constraints.arguments import gene_list, marker_map
+from spatialpanel._evaluation.baselines import ALL_GENES, resolve_baselines
+from spatialpanel._evaluation.contenders import Baseline, Contender, Fixed, TrainingCells
+from spatialpanel._evaluation.external import Pairing
+from spatialpanel._evaluation.origin import GivenPanel, trace
+from spatialpanel._evaluation.study import Outcome, Protocol, Study, plan_study
+from spatialpanel._evaluation.tables import Classes, score_table, summarise, type_tables
+from spatialpanel._messages import listed, warn
+from spatialpanel._panel import Genes, GroupBy, Opened, open_data, require_writable
+from spatialpanel._record import write_result
+from spatialpanel._reference.libraries import LibraryKey
+from spatialpanel._reference.read import read_reference
+from spatialpanel._reference.spatial import read_layout
+from spatialpanel._request import Request
+from spatialpanel._selection.profile import Profile
+from spatialpanel._settings import GistSettings, GpdSettings
+
+_MOST_PANELS = 50
+
+
+def evaluate_panel(
+    adata: AnnData | MuData,
+    genes: Genes | Mapping[str, Iterable[str]] = None,
+    *,
+    test: AnnData | MuData | None = None,
+    label_map: Mapping[str, str | None] | None = None,
+    metrics: str | Sequence[str] = "default",
+    baselines: str | Sequence[str] | None = "default",
+    classifier: Any = "knn",
+    groupby: GroupBy = "auto",
+    test_groupby: GroupBy = "auto",
+    batch_key: str | Literal[False] | None = None,
+    markers: Mapping[str, Iterable[str]] | Genes = None,
+    n_folds: int = 4,
+    max_cells: int = 8000,
+    spatial_key: str = "spatial",
+    library_key: LibraryKey = None,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    gene_symbols: str | None = None,
+    mod: str | None = None,
+    settings: GistSettings | GpdSettings | None = None,
+    accelerator: str | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    key: str = "panel",
+) -> pd.DataFrame:
+    """Score a panel beside simple baselines, on cells that had no part in choosing it.
+
+    A panel that was designed on `adata` is designed again inside each fold, also if it is passed as a list, cut to its
+    first genes, or edited by up to a fifth. Any other list is scored as it is, and marked as of unknown origin.
+
+    Parameters
+    ----------
+    adata
+        The reference: in memory, backed, or lazy.
+    genes
+        A list of genes, or a mapping of names to lists. By default the stored panel. Base genes count as measured.
+    test
+        Other cells, on which the exact panel is scored. `accuracy` and `macro_f1` then come from a classifier trained
+        on `adata`. The same with the suffix `_within_test`, and all other metrics, are cross-validated within `test`.
+    label_map
+        Brings the labels of both sets onto shared classes, as `{label: class}`. `None` leaves a label's cells out.
+    metrics
+        `"default"`, `"all"`, or names from :doc:`/evaluating`. Both sets skip what the data does not allow.
+    baselines
+        Any of `"random"`, `"hvg"`, `"wilcoxon"`, `"pca"`, `"moran"` and `"all_genes"`, or `None`. `"default"` is all
+        that the data allows. They have the size of the first panel, and choose among the genes that it could.
+    classifier
+        `"knn"` (5 neighbours), `"mlp"`, `"logistic"`, or a scikit-learn classifier.
+    groupby, test_groupby
+        The labels to score, in each set. By default those of the design.
+    batch_key
+        Folds hold out whole groups of this `obs` column, which is of `test` if that is given. By default the
+        design's, or none with `test`. `False` lets folds mix batches.
+    markers
+        Literature markers for `marker_correlation`. By default those of the design.
+    n_folds
+        Folds, at most one for each batch.
+    max_cells
+        Size of the balanced sample that is scored, at most 50,000. Scores weigh its cells back to the whole set.
+    spatial_key, library_key
+        For the `"moran"` baseline; see :func:`spatial_variability`.
+    layer, use_raw, gene_symbols, mod, accelerator
+        As in :func:`design_panel`, and by default as the design had them.
+    settings
+        The design's settings again, if they held a function or a matrix, which cannot be stored.
+    n_jobs
+        Processes for the folds, through joblib.
+    random_state
+        Seed of the sample, the folds and the classifier.
+    key
+        The design's `key_added`, and the prefix of the result.
+
+    Returns
+    -------
+    A row for each panel and baseline, with `n_genes`, a column for each metric, its standard deviation over folds as
+    `<metric>_sd`, and the `protocol` that was followed. `uns["panel_eval"]` also holds the scores of each fold and
+    type, the confusion matrices, and the types that could not be scored.
+
+    Examples
+    --------
+    >>> sp.tl.evaluate_panel(adata)
+    >>> sp.tl.evaluate_panel(adata, {"ours": sp.get.panel(adata).index, "theirs": vendor_genes}, metrics="all")
+    """
+    protocol = Protocol(metrics, classifier, n_folds, max_cells, random_state, n_jobs)
+    opened = open_data(adata, key, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, mod=mod).grouped(groupby)
+    require_writable(opened.adata)
+    if test is None and label_map is not None:
+        raise ValueError("`label_map` joins the labels of `adata` and `test`. Pass `test`, or leave it out.")
+    panels = [trace(name, listed_genes, opened) for name, listed_genes in _named_lists(genes).items()]
+    like = (panels[0].source and panels[0].source.request) or Request()
+    simple = resolve_baselines(
+        baselines, labelled=bool(opened.reading.groupby), spatial=spatial_key in opened.adata.obsm
+    )
+    if clash := [panel.name for panel in panels if panel.name in simple]:
+        raise ValueError(f"`genes`: {listed(clash)} is also the name of a baseline. Call the list something else.")
+    layout = read_layout(adata, spatial_key, library_key, opened.reading.mod) if "moran" in simple else None
+    marker_names = _marker_names(like.markers if markers is None else markers)
+
+    if test is None:
+        redesigns = {panel: panel.redesign(settings, accelerator) for panel in panels if panel.source is not None}
+        # The folds' batches need not be those of a design, which keeps its own.
+        hold_out = opened.reading.batch_key if batch_key is None else batch_key
+        opened = replace(opened, reading=replace(opened.reading, batch_key=hold_out or opened.reading.batch_key))
+        readings = dict.fromkeys(one.reading for one in redesigns.values() if one.reading != opened.reading)
+        others = {reading: read_reference(adata, reading, protocol.sampling) for reading in readings}
+        study = plan_study(
+            opened,
+            opened.reference(protocol.sampling),
+            protocol,
+            hold_out=hold_out,
+            markers=_found(marker_names, opened),
+            layout=layout,
+            others=others,
+        )
+        contenders: list[Contender] = [redesigns.get(panel) or Fixed(panel.name, panel.genes) for panel in panels]
+        contenders += [Baseline(name, len(panels[0].genes) - panels[0].n_base, like) for name in simple]
+        outcomes, classes = study.run(contenders), Classes.of(study)
+    else:
+        tested = open_data(test, key, mod=opened.reading.mod, batch_key=batch_key or None).labelled_like(
+            opened, test_groupby
+        )
+        reference = opened.reference(protocol.sampling)
+        pairing = Pairing(reference, tested, tested.reference(protocol.sampling), label_map)
+        pairing.refuse_shared_cells(opened)
+        exact = [Fixed(panel.name, pairing.measured(panel)) for panel in panels]
+        study = plan_study(tested, pairing.test, protocol, hold_out=batch_key, markers=_found(marker_names, tested))
+        cells, shared = TrainingCells({opened.reading: Profile(reference)}, layout, random_state), pairing.in_test >= 0
+        n_new = shared[np.setdiff1d(panels[0].genes, _found(like.base_panel, opened))].sum()
+        exact += [Fixed(name, Baseline(name, int(n_new), like, shared).choose(cells)) for name in simple]
+        outcomes, classes = pairing.score(study, exact)
+
+    result = _result(panels, simple, outcomes, classes, study, external=test is not None)
+    write_result(opened.adata, key, "eval", result)
+    if len(unscored := result["unscored"].query("reason != 'not in the test set'").drop_duplicates("type")):
+        warn(f"These types count in no score: {listed(unscored['type'] + ' (' + unscored['reason'] + ')')}.")
+    return result["summary"].set_index("panel").drop(columns="design")
+
+
+def _named_lists(genes: Any) -> dict[str, Genes]:
+    if genes is None or isinstance(genes, str | pd.Series | pd.DataFrame) or not isinstance(genes, Iterable):
+        return {"panel": genes}
+    if not isinstance(genes, Mapping):
+        genes = genes if isinstance(genes, set | frozenset) else list(genes)
+        if not genes or not all(pd.api.types.is_list_like(one) for one in genes):
+            return {"panel": genes}
+        genes = {f"panel {number}": one for number, one in enumerate(genes, 1)}
+    if not 0 < len(genes) <= _MOST_PANELS:
+        raise ValueError(f"`genes` must hold 1 to {_MOST_PANELS} lists, not {len(genes):,}.")
+    return {str(name): one for name, one in genes.items()}
+
+
+def _marker_names(markers: Any) -> Sequence[str]:
+    if isinstance(markers, Mapping):
+        return [name for names in marker_map(markers).values() for name in names]
+    return gene_list(markers, "markers")
+
+
+def _found(names: Sequence[str], opened: Opened) -> np.ndarray:
+    positions = opened.match([name] for name in names)
+    return np.unique(positions[positions >= 0])
+
+
+def _protocol_of(panel: GivenPanel, *, external: bool) -> str:
+    if panel.source is None:
+        return "list of unknown origin: flattered if these cells chose it"
+    if external:
+        return "exact panel, on the test set"
+    done = ", then cut to its first genes" if panel.top else ", then edited alike" if panel.edits else ""
+    return f"designed again in each fold{done}"
+
+
+def _result(
+    panels: list[GivenPanel],
+    baselines: list[str],
+    outcomes: list[list[Outcome]],
+    classes: dict[str, Classes],
+    study: Study,
+    *,
+    external: bool,
+) -> dict[str, Any]:
+    how = "chosen on the reference" if external else "chosen in each fold"
+    about = [(panel.name, _protocol_of(panel, external=external), panel.design_key) for panel in panels]
+    about += [(name, "principal components" if name == ALL_GENES else how, "") for name in baselines]
+    rows, scores, by_type, chosen = [], [], [], []
+    for (name, protocol, design), own in zip(about, outcomes, strict=True):
+        table, names = score_table(own, study.metrics, classes), study.reference.genes.names
+        size = round(np.mean([len(names if outcome.genes is None else outcome.genes) for outcome in own]))
+        rows.append({"panel": name, "n_genes": size, **summarise(table), "protocol": protocol, "design": design})
+        scores.append(table.iloc[:-1].reset_index(names="fold").melt("fold", var_name="metric").assign(panel=name))
+        by_type += type_tables(name, own, classes)
+        chosen += [
+            (name, fold, gene) for fold, one in enumerate(own) if one.genes is not None for gene in names[one.genes]
+        ]
+    per_type, confusion = (
+        (pd.concat(parts) for parts in zip(*by_type, strict=True)) if by_type else (pd.DataFrame(),) * 2
+    )
+    unscored = [
+        (view, name, size, why)
+        for view, own_classes in classes.items()
+        for name, size, why in zip(own_classes.names, own_classes.sizes, own_classes.unscored, strict=True)
+        if why
+    ]
+    classifier = study.protocol.classifier
+    return {
+        "summary": pd.DataFrame(rows),
+        "scores": pd.concat(scores)[["panel", "fold", "metric", "value"]],
+        "per_type": per_type,
+        "confusion": confusion,
+        "unscored": pd.DataFrame(unscored, columns=["view", "type", "n_cells", "reason"]).astype({"n_cells": int}),
+        "genes": pd.DataFrame(chosen, columns=["panel", "fold", "gene"]),
+        "params": {
+            "on": "test" if external else "reference",
+            "groupby": study.reference.groups.column,
+            "held_out_batches": study.held_batches or "",
+            "classifier": classifier if isinstance(classifier, str) else type(classifier).__name__,
+            "n_folds": study.n_folds,
+            "n_cells": study.reference.n_cells,
+            "random_state": study.protocol.random_state,
+        },
+    }
