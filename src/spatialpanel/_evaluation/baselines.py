@@ -5,17 +5,18 @@ from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
+import pandas as pd
 
 from spatialpanel._evaluation.metrics import check_names
 from spatialpanel._reference.spatial import Layout
 from spatialpanel._selection.profile import Profile, principal_axes
-from spatialpanel._selection.screen import by_dispersion
 from spatialpanel._stats.moran import morans_i
 from spatialpanel._stats.wilcoxon import rank_sum_scores
 
 ALL_GENES = "all_genes"
 BASELINES = ("random", "hvg", "wilcoxon", "pca", "moran", ALL_GENES)
 _LOADING_COMPONENTS = 20
+_TREND_GENES = 101
 
 
 def resolve_baselines(baselines: str | Sequence[str] | None, *, labelled: bool, spatial: bool) -> list[str]:
@@ -47,7 +48,12 @@ class Baselines:
 
     @cached_property
     def hvg(self) -> np.ndarray:
-        return np.argsort(by_dispersion(self.profile, 1)[0])
+        """By variance beyond that of genes with a like mean. Ranking by dispersion would take very rare genes."""
+        order = np.argsort(self.profile.natural_weights @ self.profile.reference.log_values, kind="stable")
+        variance = pd.Series(self.profile.variance[order])
+        return order[
+            np.argsort(variance.rolling(_TREND_GENES, center=True, min_periods=1).median() - variance, kind="stable")
+        ]
 
     @cached_property
     def wilcoxon(self) -> np.ndarray:

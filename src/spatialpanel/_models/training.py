@@ -20,6 +20,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+_SMALL_NETWORK = 60_000  # parameters
 _HISTORY_ROWS = 150  # kept for each stage
 # Lightning, the warnings filter and the loggers are process-wide, so threads take turns.
 _TRAINING = threading.RLock()
@@ -109,7 +110,7 @@ def check_accelerator(accelerator: str) -> None:
 
 def train(stage: Stage, run: Run) -> None:
     """Fit a stage, and add its history to the run."""
-    with _leave_no_trace():
+    with _leave_no_trace(), _threads_for(stage):
         trainer = _trainer(run.accelerator)
         try:
             trainer.fit(stage, range(stage.n_steps))
@@ -141,6 +142,18 @@ def _trainer(accelerator: str) -> Trainer:
 class _OneProcess(LightningEnvironment):
     def teardown(self) -> None:
         """Unlike Lightning's own, leave `WORLD_SIZE` in the environment."""
+
+
+@contextmanager
+def _threads_for(stage: Stage) -> Iterator[None]:
+    """Run a small network on one thread. Its steps gain nothing from more, and stall whenever a core is busy."""
+    threads = torch.get_num_threads()
+    if sum(values.numel() for values in stage.parameters()) < _SMALL_NETWORK:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager

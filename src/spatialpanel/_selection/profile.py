@@ -109,7 +109,7 @@ class Profile:
         detected = expression.max(axis=0) > 0 if reference.scale.kind != "scaled" else self.variance > 0
         finest, sizes = expression, self.groups.sizes
         if len(names) < _FEW_GROUPS and reference.scale.kind != "scaled":
-            clusters = self._clusters()
+            clusters = self.clusters()
             finest = np.vstack([expression, reference.mean_expression(clusters)])
             sizes = np.append(sizes, clusters.sizes)
             if not reference.labelings:
@@ -118,7 +118,7 @@ class Profile:
         label_names = frozenset(name for labels in reference.labelings for name in labels.names)
         return GeneFacts(detected, technical, self.marks_batch, expression, names, label_names)
 
-    def _clusters(self) -> Labels:
+    def clusters(self) -> Labels:
         # Small clusters have means that are mostly noise.
         scores = self.components(30)
         n = int(np.clip(len(np.unique(scores[:, 0])) // 40, 1, _CLUSTERS))

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from spatialpanel._constraints.wishes import Wishes
 from spatialpanel._selection.profile import Profile
@@ -47,9 +48,11 @@ class _Merit:
 
 def _merit(profile: Profile, settings: Settings, target: np.ndarray | None) -> _Merit:
     if settings.screen and settings.n_variable_genes is not None:
-        screens = [(_places(-profile.variance), settings.n_variable_genes)]
+        # Without labels, variable genes also take the places of those chosen by contrast.
+        n_variable = settings.n_variable_genes + (0 if profile.reference.labelings else _CONTRAST_GENES)
+        screens = [(_places(-profile.variance), n_variable)]
     else:
-        screens = [by_dispersion(profile, settings.n_variable_genes)]
+        screens = [_by_dispersion(profile, settings.n_variable_genes)]
     if settings.screen and profile.reference.labelings:
         screens.append((_by_contrast(profile), max(_CONTRAST_GENES, 5 * len(profile.groups.names))))
     if settings.screen and target is not None:
@@ -79,13 +82,14 @@ def _rivals(means: np.ndarray) -> list[np.ndarray]:
     return list(np.argsort(np.diag(products) - 2 * products, axis=1, kind="stable")[:, 1 : 1 + _NEIGHBOURS])
 
 
-def by_dispersion(profile: Profile, n: int | None) -> tuple[np.ndarray, int]:
+def _by_dispersion(profile: Profile, n: int | None) -> tuple[np.ndarray, int]:
     """Order the genes as scanpy's `highly_variable_genes` does, which is what both papers start from."""
     import scanpy as sc
 
     if profile.reference.scale.kind == "scaled":
         return _places(-profile.variance), n or len(profile.variance)
-    with warnings.catch_warnings():
+    # On starting, scanpy's numba sets the OpenMP thread count, which is also torch's. Leaving this block restores it.
+    with threadpool_limits(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about constant genes, which end up last
         table = sc.pp.highly_variable_genes(sc.AnnData(profile.reference.log_values), inplace=False)
     first = table["highly_variable"].to_numpy() if n is None else np.zeros(len(table), dtype=bool)

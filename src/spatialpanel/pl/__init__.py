@@ -1,7 +1,17 @@
-"""Plots."""
+"""Plots. As in scanpy, each returns its axes unless the figure is shown."""
 
-from importlib import import_module
-from typing import Any
+from spatialpanel.pl._comparison import comparison
+from spatialpanel.pl._confusion_matrix import confusion_matrix
+from spatialpanel.pl._crowding import crowding
+from spatialpanel.pl._domains import domains
+from spatialpanel.pl._embedding import embedding
+from spatialpanel.pl._enrichment import enrichment
+from spatialpanel.pl._expression import dotplot, heatmap
+from spatialpanel.pl._redundancy import redundancy
+from spatialpanel.pl._scores import scores
+from spatialpanel.pl._spatial import spatial
+from spatialpanel.pl._tradeoff import tradeoff
+from spatialpanel.pl._training import training
 
 __all__ = [
     "comparison",
@@ -18,9 +28,3 @@ __all__ = [
     "tradeoff",
     "training",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}._{name}"), name)

@@ -1,6 +1,6 @@
 """What every plot shares: colours, plain text, and scanpy's `show` and `ax` conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
@@ -41,3 +41,33 @@ def colours_of(adata: AnnData, column: str, names: Sequence[str]) -> dict[str, A
     if stored is not None and column in adata.obs and isinstance(adata.obs[column].dtype, pd.CategoricalDtype):
         colours |= dict(zip(map(str, adata.obs[column].cat.categories), stored, strict=False))
     return {name: colours[name] for name in names}
+
+
+def grid_for(ax: Axes | None, n: int, ncols: int, size: tuple[float, float], **shared: Any) -> list[Axes]:
+    """Return `n` axes of `size` inches each, in rows of `ncols`. The user's `ax` serves if there is just one."""
+    if ax is not None:
+        if n > 1:
+            raise ValueError(f"`ax` holds one plot, and this call draws {n}. Leave it out, or draw one at a time.")
+        return [ax]
+    ncols = min(ncols, n)
+    nrows = -(-n // ncols)
+    figure, axes = plt.subplots(
+        nrows, ncols, figsize=(size[0] * ncols, size[1] * nrows), layout="constrained", squeeze=False, **shared
+    )
+    for spare in axes.ravel()[n:]:
+        figure.delaxes(spare)
+    return list(axes.ravel()[:n])
+
+
+def inches_of(names: Iterable[Any], fontsize: float) -> float:
+    """Estimate the room that the longest of some labels takes."""
+    return 0.0085 * fontsize * max((len(str(name)) for name in names), default=0)
+
+
+def name_square(ax: Axes, names: Sequence[str], fontsize: float) -> None:
+    """Label both axes of a square matrix."""
+    labels = [plain(name) for name in names]
+    ax.set_xticks(range(len(names)), labels, rotation=90, fontsize=fontsize)
+    ax.set_yticks(range(len(names)), labels, fontsize=fontsize)
+    ax.tick_params(length=2)
+    ax.grid(False)

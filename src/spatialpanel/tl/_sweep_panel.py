@@ -67,7 +67,7 @@ def sweep_panel(
     key
         The stored design's `key_added`, and the prefix of the result.
     **design
-        Other arguments of :func:`design_panel`, such as `groupby` or `priorities`. `settings` apply to their own method.
+        Other arguments of :func:`design_panel`, such as `groupby` or `priorities`. `settings` serve their own method.
 
     Returns
     -------
@@ -221,11 +221,9 @@ def _smallest(designs: pd.DataFrame, metric: str, goal: float) -> int | None:
     reaching = means[means[metric] <= goal if metric.startswith("redundancy") else means[metric] >= goal]
     if reaching.empty:
         warn(
-            f"No panel of the sweep reaches {metric} {goal:g}; they lie from {means[metric].min():.3f} to {means[metric].max():.3f}."
+            f"No panel reaches {metric} {goal:g}: they lie from {means[metric].min():.3f} to {means[metric].max():.3f}."
         )
         return None
     best = reaching.sort_values(["n_genes", metric], ascending=[True, False]).iloc[0]
-    info(
-        f"The smallest panel that reaches {metric} {goal:g} has {best['n_genes']} genes ({best['method']}, {best[metric]:.3f})"
-    )
+    info(f"The smallest panel that reaches {metric} {goal:g} has {best['n_genes']} genes, by {best['method']}")
     return int(best["n_genes"])

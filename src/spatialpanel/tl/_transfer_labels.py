@@ -121,9 +121,7 @@ def _shared_genes(opened: Opened, genes: Genes, target: Opened) -> tuple[np.ndar
             "Design with `candidates=spatial.var_names`."
         )
     if lacking:
-        warn(
-            f"`spatial` lacks {len(lacking):,} of the panel's {len(panel):,} genes, which are left out: {listed(lacking)}."
-        )
+        warn(f"`spatial` lacks {len(lacking):,} of the {len(panel):,} genes, which are left out: {listed(lacking)}.")
     return here[there >= 0], there[there >= 0], missing + lacking
 
 

@@ -1,0 +1,134 @@
+from itertools import cycle
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from mudata import MuData
+
+from spatialpanel._messages import not_found
+from spatialpanel._record import read_result
+from spatialpanel.pl._figure import PALETTE, axes_for, finish
+
+_X_LABELS = {"n_genes": "Genes", "priority_weight": "priority_weight", "variation_weight": "variation_weight"}
+_TAKEN = {"n_prioritised": "prioritised genes", "n_complexes": "complexes"}
+_MARKERS = "osD^v"
+_BASELINE_MARKERS = {"wilcoxon": "s", "pca": "^", "moran": "D", "hvg": "v", "random": "x", "all_genes": ""}
+
+
+def tradeoff(
+    adata: AnnData | MuData,
+    *,
+    x: Literal["n_genes", "priority_weight", "variation_weight"] | None = None,
+    metric: str | None = None,
+    key: str = "panel",
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | None:
+    """Draw a sweep's score against a setting, with its baselines and a band of one standard deviation.
+
+    The band is over folds and seeds. Against `priority_weight`, a second axis shows the wishes taken, and against
+    `variation_weight` it shows `variation_r2`.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.sweep_panel` has run.
+    x
+        By default the first of these that the sweep varied. Each combination of the others gets a line.
+    metric
+        By default the sweep's `goal_metric`.
+    key
+        Its `key`.
+    ax, show
+        As in scanpy.
+
+    Examples
+    --------
+    >>> sp.tl.sweep_panel(adata, n_genes=[25, 50, 100, 200])
+    >>> sp.pl.tradeoff(adata)
+    """
+    result = read_result(adata, key, "sweep")
+    table, scores = result["table"].reset_index(drop=True), result["scores"]
+    metric = metric or result["goal_metric"]
+    if metric not in set(scores["metric"]):
+        raise not_found("metric", metric, "the sweep's `metrics`", scores["metric"].unique())
+    if x is not None and x not in _X_LABELS:
+        raise not_found("x", x, "the settings", _X_LABELS)
+    folds = scores[scores["metric"] == metric].join(table, on="row")
+    designs, baselines = folds[folds["random_state"].notna()], folds[folds["random_state"].isna()]
+    varied = [name for name in _X_LABELS if designs.groupby("method")[name].nunique().max() > 1]
+    along = x or next(iter(varied), "n_genes")
+    others = ["method", *(name for name in varied if name != along)]
+
+    ax = axes_for(ax, (8, 4.2))
+    seconds = _second_axis(along, metric, result)
+    twin = ax.twinx() if seconds else ax
+    # Weights span decades and include 0, so they are spaced evenly.
+    ticks = np.sort(designs[along].unique())
+    place = pd.Series(np.log(ticks) if along == "n_genes" else np.arange(len(ticks)), ticks)
+    styles = zip(cycle(PALETTE[:6]), cycle(_MARKERS))
+    for (values, own), (colour, marker) in zip(designs.groupby(others), styles, strict=False):
+        label = ", ".join(
+            [values[0], *(f"{name}={value:g}" for name, value in zip(others[1:], values[1:], strict=True))]
+        )
+        line = own.groupby(along)
+        _band(ax, place, line[metric].mean(), line["value"].std(), color=colour, marker=marker, label=label, zorder=3)
+        for (name, title), dashes in zip(seconds.items(), ("--", "-."), strict=False):
+            means = line[name].mean()
+            twin.plot(
+                place[means.index],
+                means,
+                dashes,
+                color=colour,
+                marker=marker,
+                fillstyle="none",
+                label=f"{label}: {title}",
+            )
+    _draw_baselines(ax, baselines, metric, place if along == "n_genes" else None)
+    if result.get("goal") is not None and metric == result["goal_metric"]:
+        ax.axhline(result["goal"], color=PALETTE[3], linewidth=0.8, label=f"goal {result['goal']:g}")
+
+    ax.set_xticks(place, [f"{tick:g}" for tick in ticks])
+    ax.set(xlabel=_X_LABELS[along], ylabel=metric)
+    ax.grid(False)
+    handles = ax.get_legend_handles_labels()[0]
+    if seconds:
+        twin.set_ylabel(f"{'Taken' if along == 'priority_weight' else 'variation_r2'} (dashed)")
+        twin.grid(False)
+        handles += twin.get_legend_handles_labels()[0]
+    ax.legend(
+        handles=handles, loc="upper left", bbox_to_anchor=(1.16 if seconds else 1.02, 1), frameon=False, fontsize=8
+    )
+    return finish(ax, show)
+
+
+def _second_axis(along: str, metric: str, result: dict[str, Any]) -> dict[str, str]:
+    if along == "priority_weight":
+        return {name: f"{title} of {n:,}" for name, title in _TAKEN.items() if (n := result["n_wished"][name])}
+    shown = along == "variation_weight" and metric != "variation_r2" and "variation_r2" in result["table"]
+    return {"variation_r2": "variation_r2"} if shown else {}
+
+
+def _band(ax: Axes, place: pd.Series, means: pd.Series, spread: pd.Series, **style: Any) -> None:
+    x = place[means.index]
+    ax.plot(x, means, markersize=5, **style)
+    if len(x) > 1:
+        ax.fill_between(x, means - spread, means + spread, color=style["color"], alpha=0.15, linewidth=0)
+    else:
+        ax.errorbar(x, means, spread, color=style["color"], linestyle="none")
+
+
+def _draw_baselines(ax: Axes, baselines: pd.DataFrame, metric: str, place: pd.Series | None) -> None:
+    for name, marker in _BASELINE_MARKERS.items():
+        sizes = baselines[baselines["method"] == name].groupby("n_genes")
+        if not len(means := sizes[metric].mean().dropna()):
+            continue
+        if name == "all_genes":
+            ax.axhline(means.iloc[0], color="black", linestyle=":", label="all genes")
+        elif place is not None:
+            _band(ax, place, means, sizes["value"].std(), color="0.5", marker=marker, linewidth=0.8, label=name)
+        elif name == "wilcoxon":  # the one to beat; weaker ones would flatten the curve
+            for size, mean in means.items():
+                ax.axhline(mean, color="0.5", linewidth=0.8, label=f"wilcoxon, {size} genes")

@@ -1,0 +1,44 @@
+from anndata import AnnData
+from matplotlib.axes import Axes
+from mudata import MuData
+
+from spatialpanel._record import read_run
+from spatialpanel.pl._figure import PALETTE, finish, grid_for
+
+
+def training(
+    adata: AnnData | MuData, *, key: str = "panel", ax: Axes | None = None, show: bool | None = None
+) -> list[Axes] | None:
+    """Draw the loss and the number of open gates through each stage of training.
+
+    The loss may rise as genes are taken away.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    key
+        Its `key_added`.
+    ax, show
+        As in scanpy. `ax` takes a method of one stage.
+
+    Examples
+    --------
+    >>> sp.pl.training(adata)
+    """
+    run = read_run(adata, key)
+    stages = list(run.frame("history").groupby("stage", sort=False, observed=True))
+    if not stages:
+        raise ValueError("Nothing was trained: `include` filled the panel.")
+    axes = grid_for(ax, len(stages), 2, (5, 3.3))
+    for own, (stage, history) in zip(axes, stages, strict=True):
+        own.plot(history["step"], history["loss"], color=PALETTE[0])
+        own.set(xlabel="Step", title=f"{run.record['method']}: {stage}")
+        own.set_ylabel("Loss", color=PALETTE[0])
+        gates = own.twinx()
+        gates.plot(history["step"], history["n_genes"], "--", color=PALETTE[3])
+        gates.set_ylabel("Open gates (dashed)", color=PALETTE[3])
+        gates.set_ylim(0, 1.08 * history["n_genes"].max())
+        own.grid(False)
+        gates.grid(False)
+    return finish(axes, show)
