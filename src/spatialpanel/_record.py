@@ -64,7 +64,7 @@ class Run:
         params = self.record["params"]
         values = {field.name: _native(params[field.name]) for field in fields(Request)}
         stored = {name: _native(value) for name, value in params["settings"].items()}
-        if lost := [name for name, value in stored.items() if str(value).startswith(_NOT_STORED)]:
+        if lost := unstored_settings(self.record):
             if settings is None:
                 raise ValueError(
                     f"The design's `settings.{lost[0]}` is recorded by description only "
@@ -79,6 +79,11 @@ class Run:
                 groups[title] = (*groups.get(title, ()), gene)
             values[name] = groups
         return Request(**values)
+
+
+def unstored_settings(record: dict[str, Any]) -> list[str]:
+    """Name the settings that held a function or a matrix."""
+    return [name for name, value in record["params"]["settings"].items() if str(value).startswith(_NOT_STORED)]
 
 
 def holder_of(data: AnnData | MuData, slot: str) -> AnnData | None:

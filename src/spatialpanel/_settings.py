@@ -40,7 +40,11 @@ class Settings:
                 check_number(name, value, 0, 1e6)
             elif field.type is int or (field.type == int | None and value is not None):
                 check_number(name, value, 1, _ALL_CELLS, whole=True)
+            elif field.type is bool and value not in (True, False):
+                raise TypeError(f"`{name}` must be True or False, not {value!r}.")
             elif field.type == tuple[int, ...]:
+                if not isinstance(value, tuple | list):
+                    raise TypeError(f"`{name}` must list the layers' widths, such as [32, 16], not {value!r}.")
                 for width in value or [None]:
                     check_number(f"each width in {name}", width, 1, 10_000, whole=True)
 

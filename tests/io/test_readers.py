@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spatialpanel as sp
-from spatialpanel.io._read import read_gene_table, read_gmt
+from spatialpanel._files.genes import read_gene_table, read_gmt
 
 ID1, ID2, ID3 = (f"ENSG{number:011d}" for number in (1, 2, 3))
 

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 
 _NAMES = ("knn", "mlp", "logistic")
+# Among more genes than this, the emptiest cells are everyone's neighbours, and a larger panel would score worse.
+_KNN_GENES, _KNN_COMPONENTS = 128, 30
 
 
 def check_classifier(classifier: Any) -> None:
@@ -32,6 +36,10 @@ def fit_classifier(classifier: Any, values: np.ndarray, codes: np.ndarray, seed:
         return model.set_params(**dict.fromkeys(unseeded, seed)).fit(values, codes)
     if classifier == "knn":
         model = KNeighborsClassifier(min(5, len(codes)), algorithm="brute")
+        if values.shape[1] > _KNN_GENES:
+            model = make_pipeline(
+                PCA(min(_KNN_COMPONENTS, len(codes)), svd_solver="randomized", random_state=seed), model
+            )
     elif classifier == "logistic":
         model = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3)
     else:

@@ -1,5 +1,5 @@
+from spatialpanel._files.genes import read_gmt
 from spatialpanel.datasets._fetch import fetch
-from spatialpanel.io._read import read_gmt
 
 
 def hallmark() -> dict[str, list[str]]:

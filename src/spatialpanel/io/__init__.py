@@ -1,7 +1,12 @@
 """Read gene lists as people save them, and write what an order needs."""
 
-from importlib import import_module
-from typing import Any
+from spatialpanel._files.complexes import read_complexes
+from spatialpanel._files.genes import read_genes
+from spatialpanel._files.markers import read_markers
+from spatialpanel._files.priorities import read_priorities
+from spatialpanel.io._write_panel import write_panel
+from spatialpanel.io._write_reference import write_reference
+from spatialpanel.io._write_report import write_report
 
 __all__ = [
     "read_complexes",
@@ -12,13 +17,3 @@ __all__ = [
     "write_reference",
     "write_report",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}._{name}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -6,10 +6,10 @@ from anndata import AnnData
 from mudata import MuData
 
 from spatialpanel import get
+from spatialpanel._files.cells import FilePath
+from spatialpanel._files.ensembl import GeneIds, identify, require_ids
+from spatialpanel._files.write import as_csv, new_file, write_table
 from spatialpanel._panel import Opened, open_data
-from spatialpanel.io._cells import FilePath
-from spatialpanel.io._ensembl import GeneIds, identify, require_ids
-from spatialpanel.io._write import as_csv, new_file, write_table
 
 
 def write_panel(

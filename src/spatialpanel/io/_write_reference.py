@@ -17,15 +17,15 @@ from anndata.utils import make_index_unique
 from mudata import MuData
 
 from spatialpanel._checks import check_number
+from spatialpanel._files.cells import FilePath
+from spatialpanel._files.ensembl import GeneIds, identify, require_ids
+from spatialpanel._files.write import as_csv, new_file
 from spatialpanel._messages import info, progress, warn
 from spatialpanel._panel import GroupBy, Opened, open_data
 from spatialpanel._reference.blocks import Block, map_blocks, plan_blocks
 from spatialpanel._reference.labels import Labels, combine, read_labels
 from spatialpanel._reference.sampling import Sampling, balanced_rows
 from spatialpanel._reference.source import Source, find_source
-from spatialpanel.io._cells import FilePath
-from spatialpanel.io._ensembl import GeneIds, identify, require_ids
-from spatialpanel.io._write import as_csv, new_file
 
 _UPLOAD_BYTES = 500_000_000
 _COMPRESSION = 2  # higher levels take several times as long, for a file that is little smaller

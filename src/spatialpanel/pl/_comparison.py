@@ -66,7 +66,7 @@ def comparison(
         own.set_yticks(rows, [plain(name) for name in names], fontsize=9)
         own.set_xticks([0, 0.5, 1], ["0", "0.5", "1"], fontsize=9)
         own.set(xlim=(np.nanmin([0, *values]), 1.25), ylim=(len(rows) - 0.4, -0.6))
-        own.set_title(metric + (" (lower is better)" if metric.startswith("redundancy") else ""), fontsize=9)
+        own.set_title(metric + ("\n(lower is better)" if metric.startswith("redundancy") else ""), fontsize=9)
         own.spines[["top", "right"]].set_visible(False)
         own.grid(False)
     if unknown.any():

@@ -34,7 +34,7 @@ def embedding(
     """Draw the cells as the panel sees them, beside the same cells as all genes do.
 
     These are the cells that chose the genes, so the picture is no score. Both maps are computed by scanpy, from 30
-    principal components, and are not stored.
+    principal components, and are not stored. The first UMAP in a process waits for numba to compile.
 
     Parameters
     ----------

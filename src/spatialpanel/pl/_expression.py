@@ -55,13 +55,12 @@ def dotplot(
     small = drawable(opened, reference, groups, panel, np.arange(reference.n_cells))
     names = list(small.var_names) if by is None else _by_type(small) if by == "type" else _by_complex(opened, panel)
     n_columns = sum(map(len, names.values())) if isinstance(names, dict) else len(names)
-    size = (2.5 + 0.2 * n_columns, max(1 + 0.24 * len(groups.names), 3))
+    size = (2.5 + 0.22 * n_columns, max(1 + 0.24 * len(groups.names), 3))
     style = {
         "figsize": size,
         "cmap": "Blues",
         "standard_scale": "var",
         "var_group_rotation": 90,
-        "largest_dot": 130,
     } | kwargs
     style.setdefault("colorbar_title", "Mean, scaled\nfor each gene" if style["standard_scale"] == "var" else "Mean")
     axes = sc.pl.dotplot(small, names, GROUP, ax=ax, show=False, **style)

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
+# Then Tol's muted colours. No longer palette is safe.
+_LONG_PALETTE = (*PALETTE, "#332288", "#DDCC77", "#117733", "#882255", "#44AA99", "#999933", "#AA4499", "#88CCEE")
 
 
 def axes_for(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -35,7 +37,7 @@ def plain(text: Any) -> str:
 
 def colours_of(adata: AnnData, column: str, names: Sequence[str]) -> dict[str, Any]:
     """Return a colour for each label: the object's own where scanpy has stored them."""
-    palette = PALETTE if len(names) <= len(PALETTE) else sc.pl.palettes.default_102
+    palette = _LONG_PALETTE if len(names) <= len(_LONG_PALETTE) else sc.pl.palettes.default_102
     colours = {name: palette[number % len(palette)] for number, name in enumerate(names)}
     stored = adata.uns.get(f"{column}_colors")
     if stored is not None and column in adata.obs and isinstance(adata.obs[column].dtype, pd.CategoricalDtype):

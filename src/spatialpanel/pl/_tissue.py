@@ -13,6 +13,7 @@ from spatialpanel._messages import not_found
 from spatialpanel._stats.neighbours import nearest
 
 _MOST_DISCS = 30_000  # more cells than this are drawn as pixels
+_MOST_ACROSS = 110  # discs; smaller ones would fade
 _CELLS_PER_PIXEL = 3
 _MOST_PIXELS = 1000  # along a side
 
@@ -71,7 +72,8 @@ class Section:
         if size := self.spot_size or self.visium.get("scalefactors", {}).get("spot_diameter_fullres"):
             return float(size)
         apart = nearest(self.points, 1)[1] if len(self.points) > 1 else np.zeros(1)
-        return float(np.median(apart[apart > 0])) if (apart > 0).any() else 1.0
+        usual = np.median(apart[apart > 0]) if (apart > 0).any() else 1
+        return float(max(usual, np.ptp(self.points, axis=0).max() / _MOST_ACROSS))
 
     @cached_property
     def _image(self) -> tuple[np.ndarray, float] | None:

@@ -2,21 +2,27 @@
 
 import os
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from anndata import AnnData
 from mudata import MuData
 
 from spatialpanel._constraints.arguments import complex_map, gene_list, marker_map, priority_map
+from spatialpanel._files.complexes import read_complexes
+from spatialpanel._files.genes import read_gene_table
+from spatialpanel._files.markers import read_markers
+from spatialpanel._files.priorities import read_priorities
 from spatialpanel._messages import not_found
 from spatialpanel._reference.container import column, modality
-from spatialpanel._reference.genes import read_genes
+from spatialpanel._reference.genes import GeneIndex, read_genes
 from spatialpanel._reference.labels import resolve_groupby
 from spatialpanel._reference.read import Reading
 from spatialpanel._request import Request
 
 _GENE_LISTS = ("include", "exclude", "candidates", "base_panel")
-_FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".gmt", ".gz")
+_READERS: dict[str, Any] = {"priorities": read_priorities, "complexes": read_complexes, "markers": read_markers}
+FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".gmt", ".gz")
 
 
 def parse_design(data: AnnData | MuData, **arguments: Any) -> tuple[Reading, Request]:
@@ -35,8 +41,9 @@ def parse_design(data: AnnData | MuData, **arguments: Any) -> tuple[Reading, Req
     for name, value in wishes.items():
         if name == "priorities" and isinstance(value, str) and value in list(adata.var.columns):
             wishes[name] = column(adata.var, value).set_axis(adata.var_names)
-        elif isinstance(value, os.PathLike) or (isinstance(value, str) and value.lower().endswith(_FILE_ENDINGS)):
-            wishes[name] = _read_file(name, value, adata, reading)
+        elif isinstance(value, os.PathLike) or (isinstance(value, str) and value.lower().endswith(FILE_ENDINGS)):
+            in_list = partial(read_gene_file, genes=read_genes(adata, reading.gene_symbols, reading.gene_ids))
+            wishes[name] = _READERS.get(name, in_list)(value)
         elif name == "priorities" and isinstance(value, str):
             raise not_found("priorities", value, "`var` (genes go in a list)", adata.var.columns)
     lists: dict[str, Any] = {name: gene_list(wishes[name], name) for name in _GENE_LISTS if wishes[name] is not None}
@@ -49,15 +56,8 @@ def parse_design(data: AnnData | MuData, **arguments: Any) -> tuple[Reading, Req
     )
 
 
-def _read_file(argument: str, path: str | os.PathLike[str], adata: AnnData, reading: Reading) -> Any:
-    from spatialpanel import io
-    from spatialpanel.io._read import read_gene_table
-
-    if argument not in _GENE_LISTS:
-        return {"priorities": io.read_priorities, "complexes": io.read_complexes, "markers": io.read_markers}[argument](
-            path
-        )
-    # Symbols change between genome releases, so an ID that the data knows comes first.
-    genes, table = read_genes(adata, reading.gene_symbols, reading.gene_ids), read_gene_table(path)
+def read_gene_file(path: str | os.PathLike[str], genes: GeneIndex) -> list[str]:
+    """Read a list of genes. Symbols change between genome releases, so an ID that the data knows comes first."""
+    table = read_gene_table(path)
     rows = zip(table["symbol"], table["gene_id"], strict=True)
     return [gene_id if not symbol or (gene_id and genes.find(gene_id)) else symbol for symbol, gene_id in rows]

@@ -10,6 +10,7 @@ from mudata import MuData
 from spatialpanel._checks import check_number
 from spatialpanel._constraints.arguments import gene_list
 from spatialpanel._constraints.wishes import resolve_wishes
+from spatialpanel._files.genes import read_gmt
 from spatialpanel._messages import info, listed
 from spatialpanel._panel import Genes, Opened, open_data, require_writable, split_found
 from spatialpanel._record import write_result
@@ -117,8 +118,6 @@ def enrich_panel(
 
 
 def _read_sets(gene_sets: GeneSets) -> Mapping[str, Iterable[str]]:
-    from spatialpanel.io._read import read_gmt
-
     if isinstance(gene_sets, str | PathLike):
         return read_gmt(gene_sets)
     if not isinstance(gene_sets, Mapping) or not gene_sets:

@@ -76,7 +76,8 @@ def evaluate_panel(
         Any of `"random"`, `"hvg"`, `"wilcoxon"`, `"pca"`, `"moran"` and `"all_genes"`, or `None`. `"default"` is all
         that the data allows. They have the size of the first panel, and choose among the genes that it could.
     classifier
-        `"knn"` (5 neighbours), `"mlp"`, `"logistic"`, or a scikit-learn classifier.
+        `"knn"`, `"mlp"`, `"logistic"`, or a scikit-learn classifier. `"knn"` has 5 neighbours, and first reduces a
+        panel of over 128 genes to 30 components.
     groupby, test_groupby
         The labels to score, in each set. By default those of the design.
     batch_key

@@ -1,10 +1,10 @@
 import pandas as pd
 
 from spatialpanel._constraints.arguments import complex_map
-from spatialpanel.io._cells import FilePath, ending
-from spatialpanel.io._names import grouped, groups_of, split_names
-from spatialpanel.io._read import read_gmt
-from spatialpanel.io._table import COMPLEX, GENE_ID, LIGAND, RECEPTOR, SUBUNIT, SYMBOL, Table, read_table, refuse
+from spatialpanel._files.cells import FilePath, ending
+from spatialpanel._files.genes import read_gmt
+from spatialpanel._files.names import grouped, groups_of, split_names
+from spatialpanel._files.table import COMPLEX, GENE_ID, LIGAND, RECEPTOR, SUBUNIT, SYMBOL, Table, read_table, refuse
 
 _JOINS = "_+"
 _MEMBERS = SYMBOL[:-1] + GENE_ID[:-1]

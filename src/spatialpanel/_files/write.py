@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pandas as pd
 
-from spatialpanel.io._cells import FilePath
+from spatialpanel._files.cells import FilePath
 
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx")
 _FORMULA_START = ("=", "+", "-", "@")
@@ -26,8 +26,8 @@ def check_destination(path: FilePath, endings: Sequence[str], overwrite: bool) -
     place = place.resolve()
     if not place.parent.is_dir():
         raise FileNotFoundError(f"The folder of {path} does not exist. Create it first.")
-    if place.exists() and not place.is_file():
-        raise FileExistsError(f"{path} exists and is not a file. Choose another name.")
+    if place.is_dir() and not any((place / name).exists() for name in ("zarr.json", ".zgroup")):
+        raise FileExistsError(f"{path} exists and is a folder. Choose another name.")
     if place.exists() and not overwrite:
         raise FileExistsError(f"{path} exists. Choose another name, or pass `overwrite=True`.")
     try:

@@ -3,10 +3,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from spatialpanel.io._cells import FilePath, ending
-from spatialpanel.io._names import best_names, genes_of, is_numeric, matching
-from spatialpanel.io._read_genes import read_genes
-from spatialpanel.io._table import GENE_ID, PRIORITY, SYMBOL, UNNAMED, Table, read_table, refuse
+from spatialpanel._files.cells import FilePath, ending
+from spatialpanel._files.genes import read_genes
+from spatialpanel._files.names import best_names, genes_of, is_numeric, matching
+from spatialpanel._files.table import GENE_ID, PRIORITY, SYMBOL, UNNAMED, Table, read_table, refuse
 
 _WORDS = {"": "0", "na": "0", "n/a": "0", "nan": "0", "false": "0", "true": "1"}
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from spatialpanel._files.cells import TOP_LINES, FilePath, read_cells
 from spatialpanel._messages import listed, warn
-from spatialpanel.io._cells import TOP_LINES, FilePath, read_cells
 
 # Patterns for a header in lower case, with only its letters and digits. The more telling ones come first.
 SYMBOL = (

@@ -5,13 +5,37 @@ import re
 
 import pandas as pd
 
+from spatialpanel._files.cells import FilePath, ending, read_text
+from spatialpanel._files.names import best_names, check_names, genes_of, grouped, matching, split_names
+from spatialpanel._files.table import GENE_ID, SYMBOL, Table, read_table, refuse
 from spatialpanel._messages import warn
 from spatialpanel._reference.genes import is_ensembl, unversioned
-from spatialpanel.io._cells import FilePath, ending, read_text
-from spatialpanel.io._names import check_names, genes_of, grouped, matching, split_names
-from spatialpanel.io._table import GENE_ID, SYMBOL, Table, read_table, refuse
 
 _BLANK_BARCODE = re.compile(r"blank[-_]?\d+", re.IGNORECASE)
+
+
+def read_genes(path: FilePath, *, sheet: str | None = None) -> list[str]:
+    """Read a list of genes.
+
+    Parameters
+    ----------
+    path
+        One name a line; a CSV, TSV or xlsx table with a column such as `gene`, `symbol` or `Ensembl ID`; a Xenium
+        `gene_panel.json`, panel table or list of designable genes; a MERSCOPE codebook; or a GMT file, whose sets
+        are joined. Controls and blank barcodes are left out.
+    sheet
+        The sheet of a workbook that has several.
+
+    Returns
+    -------
+    The distinct genes in the file's order, each by its symbol, or by its ID where it has none. Symbols change between
+    genome releases: to match on IDs first, give the path itself to :func:`~spatialpanel.tl.design_panel`.
+
+    Examples
+    --------
+    >>> sp.tl.evaluate_panel(adata, sp.io.read_genes("gene_panel.json"))
+    """
+    return list(dict.fromkeys(best_names(read_gene_table(path, sheet))))
 
 
 def read_gene_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:

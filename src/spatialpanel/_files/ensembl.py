@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from spatialpanel._files.cells import FilePath
+from spatialpanel._files.genes import read_gene_table
 from spatialpanel._messages import listed
 from spatialpanel._reference.genes import is_ensembl, read_genes, unversioned
 from spatialpanel._reference.read import Reading
-from spatialpanel.io._cells import FilePath
-from spatialpanel.io._read import read_gene_table
 
 GeneIds: TypeAlias = str | Mapping[str, str] | pd.Series | PathLike[str] | None
 

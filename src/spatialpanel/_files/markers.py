@@ -1,10 +1,10 @@
 import pandas as pd
 
+from spatialpanel._files.cells import FilePath, ending
+from spatialpanel._files.genes import read_gmt
+from spatialpanel._files.names import groups_of, is_numeric, split_names
+from spatialpanel._files.table import GENE_ID, NOTES, SYMBOL, TYPE, Table, looks_like_symbol, read_table
 from spatialpanel._messages import warn
-from spatialpanel.io._cells import FilePath, ending
-from spatialpanel.io._names import groups_of, is_numeric, split_names
-from spatialpanel.io._read import read_gmt
-from spatialpanel.io._table import GENE_ID, NOTES, SYMBOL, TYPE, Table, looks_like_symbol, read_table
 
 _FOLD_CHANGE = ("(avg)?log2?(fc|foldchanges?)",)
 _LAYOUTS = "Put the headers 'cell_type' and 'gene' above a column of types and a column of their genes."

@@ -1,0 +1,1 @@
+"""Users' files: lists of genes in, tables out, and data sets opened without loading them."""

@@ -1,0 +1,133 @@
+"""Turn options into calls of the Python functions."""
+
+import json
+import sys
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel import get, io, tl
+from spatialpanel._files.data import open_lazily
+from spatialpanel._messages import not_found
+from spatialpanel._panel import Opened, open_data
+from spatialpanel._reference.container import modality
+from spatialpanel._reference.read import Reading
+from spatialpanel._request import SETTINGS
+from spatialpanel.cli._outputs import Outputs
+from spatialpanel.tl._arguments import FILE_ENDINGS, parse_design, read_gene_file
+
+_GENE_OPTIONS = ("include", "exclude", "candidates", "base_panel", "priorities")
+_SHOWN = ["rank", "top_type", "reason"]
+
+
+def run(options: dict[str, Any]) -> None:
+    command, quiet = options.pop("command"), options.pop("quiet", False)
+    with sc.settings.verbosity.override(sc.Verbosity(0 if quiet else 2 if sys.stderr.isatty() else 1)):
+        table = _demo() if command == "demo" else _on_file(command, options)
+    if not quiet and table is not None:
+        print(table.to_string(float_format="%.3f"))
+
+
+def _demo() -> pd.DataFrame:
+    adata = sc.datasets.pbmc68k_reduced()
+    tl.design_panel(adata, n_genes=20, groupby="bulk_labels")
+    return get.panel(adata)[_SHOWN]
+
+
+def _on_file(command: str, options: dict[str, Any]) -> pd.DataFrame | None:
+    outputs = Outputs(**{field.name: options.pop(field.name) for field in fields(Outputs) if field.name in options})
+    for name in options.keys() & {"groupby", "test_groupby", "baselines"}:
+        options[name] = None if options[name] == ["none"] else "auto" if options[name] == ["auto"] else options[name]
+    options |= {name: _genes(options[name]) for name in _GENE_OPTIONS if name in options}
+    lists = [_genes(text) for text in options.pop("genes", [])]
+    outputs.check_paths([value for value in (*options.values(), *lists) if isinstance(value, Path)])
+    with ExitStack() as files:
+        data = files.enter_context(open_lazily(outputs.data))
+        if command == "design":
+            return _design(data, options, outputs)
+        if command == "report" or not lists:
+            _require_design(data, outputs, ", or pass `genes`" if command == "evaluate" else "")
+        if command == "report":
+            if not outputs.output and not outputs.xenium:
+                raise ValueError("Name a file to write, such as `output=report.html`.")
+            outputs.write(data, None)
+            return None
+        if "test" in options:
+            options["test"] = files.enter_context(open_lazily(options["test"]))
+        return _evaluate(data, lists, options, outputs)
+
+
+def _design(data: AnnData | MuData, options: dict[str, Any], outputs: Outputs) -> pd.DataFrame:
+    wished = options.get("priorities")
+    if isinstance(wished, list) and len(wished) == 1 and wished[0] in modality(data, options.get("mod", "rna")).var:
+        options["priorities"] = wished[0]
+    options["settings"] = _settings(
+        options.get("method", "gist"), options.pop("published", False), options.get("settings", [])
+    )
+    reading = parse_design(
+        data, **{field.name: options[field.name] for field in fields(Reading) if field.name in options}
+    )[0]
+    outputs.check_data(Opened(data, outputs.key, None, reading))
+    tl.design_panel(data, **options | {"groupby": list(reading.groupby) or None}, key_added=outputs.key)
+    outputs.write(data, reading.mod)
+    return get.panel(data, key=outputs.key, spares=outputs.spares)[_SHOWN]
+
+
+def _evaluate(
+    data: AnnData | MuData, lists: list[Path | list[str]], options: dict[str, Any], outputs: Outputs
+) -> pd.DataFrame:
+    options |= {name: False for name in ("batch_key", "library_key") if options.get(name) == "none"}
+    if "label_map" in options:
+        options["label_map"] = {label: name or None for label, name in _pairs(options["label_map"], "label_map")}
+    if "markers" in options:
+        options["markers"] = io.read_markers(options["markers"])
+    opened = open_data(data, outputs.key, mod=options.get("mod"), gene_symbols=options.get("gene_symbols"))
+    genes = {
+        str(one) if isinstance(one, Path) else f"list {number}": read_gene_file(one, opened.genes)
+        if isinstance(one, Path)
+        else one
+        for number, one in enumerate(lists, 1)
+    }
+    scores = tl.evaluate_panel(data, genes or None, key=outputs.key, **options)
+    outputs.write(data, options.get("mod"), scores)
+    return scores
+
+
+def _require_design(data: AnnData | MuData, outputs: Outputs, remedy: str) -> None:
+    if open_data(data, outputs.key).run is None:
+        raise ValueError(
+            f"{outputs.data} holds no panel called {outputs.key!r}. "
+            f"Save one with 'spatialpanel design DATA -o designed{outputs.data.suffix}'{remedy}."
+        )
+
+
+def _genes(text: str) -> Path | list[str]:
+    """Tell a file from names joined by commas."""
+    is_file = text.lower().endswith(FILE_ENDINGS) or "/" in text or ("," not in text and Path(text[:255]).is_file())
+    return Path(text) if is_file else text.split(",")
+
+
+def _pairs(texts: list[str], argument: str) -> list[tuple[str, str]]:
+    if bare := [text for text in texts if "=" not in text]:
+        raise ValueError(f"`{argument}` needs a name, an = and a value, not {bare[0]!r}.")
+    return [text.rpartition("=")[::2] for text in texts]
+
+
+def _settings(method: str, published: bool, texts: list[str]) -> Any:
+    kind: Any = SETTINGS[method]
+    changes, known = {}, [field.name for field in fields(kind)]
+    for name, text in _pairs(texts, "settings"):
+        if name not in known:
+            raise not_found("settings", name, f"the settings of {method}", known)
+        try:
+            value = json.loads(text.lower().replace("none", "null"))
+        except json.JSONDecodeError:
+            value = text
+        changes[name] = tuple(value) if isinstance(value, list) else value
+    return (kind.published if published else kind)(**changes)

@@ -1,0 +1,78 @@
+"""The files that a command writes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel import io
+from spatialpanel._files.data import save_copy
+from spatialpanel._files.ensembl import identify, require_ids
+from spatialpanel._files.write import TABLE_ENDINGS, check_destination, write_table
+from spatialpanel._messages import info
+from spatialpanel._panel import Opened, open_data
+from spatialpanel.io._write_reference import find_bundle
+from spatialpanel.io._write_report import REPORT_ENDINGS
+
+
+@dataclass(frozen=True)
+class Outputs:
+    data: Path
+    output: list[Path] = field(default_factory=list)
+    xenium: Path | None = None
+    id_file: Path | None = None
+    spares: bool = False
+    title: str = "Gene panel"
+    overwrite: bool = False
+    key: str = "panel"
+
+    def check_paths(self, inputs: list[Path]) -> None:
+        """Refuse, before any work, a file that should not be written."""
+        endings = (*TABLE_ENDINGS, *REPORT_ENDINGS, ".zip", self.data.suffix.lower())
+        wanted = [(path, endings) for path in self.output] + [(self.xenium, (".csv",))] * (self.xenium is not None)
+        sources = [path.resolve() for path in (self.data, self.id_file, *inputs) if path is not None and path.exists()]
+        places: list[Path] = []
+        for path, allowed in wanted:
+            assert path is not None
+            place = path.expanduser().resolve()
+            if any(place.is_relative_to(source) or (place.exists() and place.samefile(source)) for source in sources):
+                raise ValueError(f"{path} is an input, which is never changed. Choose another name.")
+            if check_destination(path, allowed, self.overwrite) in places:
+                raise ValueError(f"{path} is named twice. Give each output a name of its own.")
+            places.append(place)
+
+    def check_data(self, opened: Opened) -> None:
+        """Refuse, before training, data that could not give the Xenium files."""
+        if self._ending(".zip"):
+            find_bundle(opened, self.id_file)
+        if self.xenium or self.id_file:
+            genes = identify(opened.adata, opened.reading, self.id_file)
+            if (genes["gene_id"] == "").all():
+                require_ids(genes)
+
+    def write(self, data: AnnData | MuData, mod: str | None, scores: pd.DataFrame | None = None) -> None:
+        """Write the files. The design's own come first, so that it is kept if a later one fails."""
+        key, overwrite = self.key, self.overwrite
+        for path in self._ending(*TABLE_ENDINGS):
+            if scores is None:
+                io.write_panel(data, path, spares=self.spares, gene_ids=self.id_file, key=key, overwrite=overwrite)
+            else:
+                write_table(scores.reset_index(), path, overwrite)
+        for path in self._ending(self.data.suffix.lower()):
+            opened = open_data(data, key, mod=mod)
+            save_copy(
+                self.data, opened.adata, opened.reading.mod if isinstance(data, MuData) else None, path, overwrite
+            )
+        for path in self._ending(*REPORT_ENDINGS):
+            io.write_report(data, path, title=self.title, key=key, overwrite=overwrite)
+        if self.xenium:
+            io.write_panel(data, self.xenium, format="xenium", gene_ids=self.id_file, key=key, overwrite=overwrite)
+        for path in self._ending(".zip"):
+            io.write_reference(data, path, gene_ids=self.id_file, mod=mod, key=key, overwrite=overwrite)
+        for path in filter(None, [*self.output, self.xenium]):
+            info(f"Wrote {path}")
+
+    def _ending(self, *endings: str) -> list[Path]:
+        return [path for path in self.output if path.suffix.lower() in endings]

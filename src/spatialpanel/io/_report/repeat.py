@@ -1,0 +1,35 @@
+"""Spell out the call that repeats a stored design."""
+
+from dataclasses import asdict, fields
+from pprint import pformat
+from textwrap import indent
+
+from spatialpanel._record import Run, unstored_settings
+from spatialpanel._reference.read import Reading
+from spatialpanel._request import SETTINGS, Request
+
+_ALWAYS = ("method", "n_genes", "groupby", "random_state")
+
+
+def repeat_call(run: Run) -> str:
+    """Return Python source with every argument that is not at its default. All text in it is quoted."""
+    default_settings = SETTINGS[run.record["method"]]()
+    request, reading = run.request(default_settings), run.reading
+    given = {field.name: getattr(request, field.name) for field in fields(request) if field.name != "settings"}
+    given |= asdict(reading) | {"groupby": list(reading.groupby) or None, "key_added": run.key}
+    defaults = asdict(Request()) | asdict(Reading()) | {"key_added": "panel"}
+    lines = [
+        f"{name}={pformat(value, width=110, compact=True, sort_dicts=False)},"
+        for name, value in given.items()
+        if name in _ALWAYS or value != defaults[name]
+    ]
+    changed = [
+        f"{name}={value!r}"
+        for name, value in asdict(request.training).items()
+        if value != getattr(default_settings, name)
+    ]
+    lost = unstored_settings(run.record)
+    if changed := [*changed, *(f"{name}=..." for name in lost)]:
+        note = "  # fill in your own function or matrix" if lost else ""
+        lines.append(f"settings=sp.{type(default_settings).__name__}({', '.join(changed)}),{note}")
+    return "import spatialpanel as sp\n\nsp.tl.design_panel(\n" + indent("\n".join(["adata,", *lines]), "    ") + "\n)"

@@ -1,0 +1,44 @@
+from anndata import AnnData
+from mudata import MuData
+
+from spatialpanel._files.cells import FilePath
+from spatialpanel._files.write import check_destination, new_file
+from spatialpanel._record import read_run
+
+REPORT_ENDINGS = (".html", ".htm")
+
+
+def write_report(
+    adata: AnnData | MuData, path: FilePath, *, title: str = "Gene panel", key: str = "panel", overwrite: bool = False
+) -> None:
+    """Write one self-contained page for the person who signs the order.
+
+    It has a verdict, the scores against baselines, weak types, crowding, the genes, unmet wishes, and the call that
+    repeats the design. It uses the stored evaluation of the panel; without one, the default evaluation is run for the
+    page. The object is not changed.
+
+    Parameters
+    ----------
+    adata
+        An object on which :func:`~spatialpanel.tl.design_panel` has run.
+    path
+        An `.html` file.
+    title
+        The page's heading.
+    key
+        The design's `key_added`.
+    overwrite
+        Replace the file if it exists.
+
+    Examples
+    --------
+    >>> sp.io.write_report(adata, "report.html", title="Blood panel")
+    """
+    check_destination(path, REPORT_ENDINGS, overwrite)
+    run = read_run(adata, key)
+
+    from spatialpanel.io._report.page import render  # loads matplotlib and scanpy
+
+    page = render(adata, run, title)
+    with new_file(path, REPORT_ENDINGS, overwrite) as file:
+        file.write(page.encode())
