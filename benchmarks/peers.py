@@ -24,12 +24,12 @@ def environment(peer):
     return python
 
 
-def run_peer(peer, adata, jobs):
-    """Design a panel for each job, a dict of keywords. Return a dict of `genes` and `seconds` for each."""
+def run_peer(peer, adata, jobs, task=None):
+    """Run the peer, or another `task` of it, for each dict of keywords. Return each one's `genes` and `seconds`."""
     with tempfile.TemporaryDirectory() as folder:
         data, answers = Path(folder, "data.h5ad"), Path(folder, "answers.json")
         adata.write_h5ad(data)
-        command = [environment(peer), HERE / "run_peer.py", peer, data, json.dumps(jobs), answers]
+        command = [environment(peer), HERE / "run_peer.py", task or peer, data, json.dumps(jobs), answers]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{peer} failed:\n{done.stderr[-3000:]}")

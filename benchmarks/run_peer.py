@@ -1,4 +1,4 @@
-"""Run inside a peer's environment: run_peer.py PEER DATA.h5ad JOBS ANSWERS.json. Only the selection is timed."""
+"""Run inside a peer's environment: run_peer.py TASK DATA.h5ad JOBS ANSWERS.json. Only the selection is timed."""
 
 import json
 import os
@@ -45,12 +45,29 @@ def spapros(adata, n_genes):
     return selector.probeset.index[selector.probeset["selection"]].tolist(), time.perf_counter() - started
 
 
+def spapros_metric(adata, genes, metric, markers):
+    from spapros.ev import ProbesetEvaluator
+
+    sc.pp.highly_variable_genes(adata, flavor="cell_ranger", n_top_genes=8000)
+    named = adata.var_names.isin([*genes, *(gene for own in markers.values() for gene in own)])
+    adata = adata[:, adata.var["highly_variable"] | named].copy()
+    started = time.perf_counter()
+    evaluator = ProbesetEvaluator(
+        adata, LABEL, results_dir=None, scheme="custom", metrics=[metric], marker_list=markers, verbosity=0, n_jobs=1
+    )
+    evaluator.evaluate_probeset(genes)
+    return genes, time.perf_counter() - started
+
+
 if __name__ == "__main__":
-    peer, data, jobs, answers = sys.argv[1:]
+    task, data, jobs, answers = sys.argv[1:]
     cells = sc.read_h5ad(data)
     cells.X = cells.X.astype(np.float32)
     sc.pp.filter_genes(cells, min_cells=3)
     sc.pp.normalize_total(cells, target_sum=1e4)
     sc.pp.log1p(cells)
-    results = [{"scgist": scgist, "spapros": spapros}[peer](cells.copy(), **job) for job in json.loads(jobs)]
+    results = [
+        {"scgist": scgist, "spapros": spapros, "spapros_metric": spapros_metric}[task](cells.copy(), **job)
+        for job in json.loads(jobs)
+    ]
     Path(answers).write_text(json.dumps([{"genes": genes, "seconds": seconds} for genes, seconds in results]))

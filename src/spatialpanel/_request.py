@@ -8,7 +8,7 @@ from spatialpanel._settings import GistSettings, GpdSettings, Settings
 
 MAX_PANEL_SIZE = 6000
 SETTINGS: dict[str, type[Settings]] = {"gist": GistSettings, "gpd": GpdSettings}
-_VARIATION_WEIGHT = {"gist": 0.4, "gpd": 0.47}
+_VARIATION_WEIGHT = {"gist": 0.35, "gpd": 0.47}
 _VARIATION_WEIGHT_WITH_TARGET = 0.2
 
 

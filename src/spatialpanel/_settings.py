@@ -23,7 +23,7 @@ class Settings:
     warm_start: bool = True
     refine: bool = True
     hidden: tuple[int, ...] = (32, 16)
-    steps: int = 300
+    steps: int = 200
     epochs: int | None = None
     batch_size: int = 256
     oversample_rare: bool = True

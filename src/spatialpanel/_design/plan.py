@@ -21,7 +21,7 @@ from spatialpanel._selection.screen import screen_genes
 from spatialpanel._selection.search import Problem, Search
 from spatialpanel._settings import GpdSettings
 
-_PRIORITY_PRICE = 0.04  # of the objective, for a priority of 1 at a `priority_weight` of 1
+_PRIORITY_PRICE = 0.066  # of the objective, for a priority of 1 at a `priority_weight` of 1
 _LEAST_WORTH = 0.003  # where the size is an upper bound, a gene must remove about this share of the error left
 _COPY_CORRELATION = 0.95
 _LOAD_ROUNDS = 12
@@ -63,7 +63,7 @@ def plan_design(profile: Profile, request: Request) -> Plan:
     bonus -= _copies(terms, wishes.named[genes] | base) & ~wishes.named[genes]
     problem = Problem(terms, rules, base, bonus, max(_LEAST_WORTH, 4 / reference.n_cells))
     problem = _with_load_prices(problem)
-    warm = _greedy(problem)
+    warm = greedy_search(problem)
     require_feasible(warm.panel, wishes, rules, request, profile.facts)
 
     held = rules.forced | base
@@ -153,7 +153,7 @@ def _copies(terms: list[Term], preferred: np.ndarray) -> np.ndarray:
     return copies
 
 
-def _greedy(problem: Problem) -> Search:
+def greedy_search(problem: Problem) -> Search:
     search = Search(problem, problem.rules.forced)
     search.complete()
     return search
@@ -167,7 +167,7 @@ def _with_load_prices(problem: Problem) -> Problem:
     unlimited = rules.without_load()
     shares, prices, priced = rules.load / rules.load_room[:, None], np.zeros(len(rules.load)), problem
     for _ in range(_LOAD_ROUNDS):
-        used = shares[:, _greedy(replace(priced, rules=unlimited)).panel].sum(axis=1)
+        used = shares[:, greedy_search(replace(priced, rules=unlimited)).panel].sum(axis=1)
         if used.max() <= 1.03:
             break
         prices = np.where(used > 1, np.maximum(prices * np.clip(used, 1.3, 3), 0.02), prices)

@@ -17,7 +17,7 @@ from spatialpanel._stats.cscore import correlation_factors, cscore_correlation
 _GATE_TRAVEL = 20  # how far a logit must be able to move within one run
 _CSCORE_CELLS = 1500  # enough for a few factors
 _SHRINK_UNTIL = 0.7  # share of the first stage by which the gates should be down to the pool's size
-_WARM_ODDS = 1.0  # of a selector's closed-form gene against all the others
+_WARM_ODDS = 0.1  # of a selector's closed-form gene against all the others
 _SELECTOR_VALUES = 300_000  # in one step's draws; larger panels share each mask among more cells
 
 

@@ -70,7 +70,7 @@ def design_panel(
         The `obs` column whose labels the panel should tell apart, a list of columns, or `None` for no labels.
         `"auto"` takes a column named as a cell type, else `leiden` or `louvain`.
     variation_weight
-        From 0 to 1: how much the panel should capture variation beyond the labels. By default 0.4 for `gist`,
+        From 0 to 1: how much the panel should capture variation beyond the labels. By default 0.35 for `gist`,
         0.47 for `gpd`, and 0.2 with a `target`. With neither labels nor a target it is 1.
     priorities
         Soft wishes: a Series or mapping of gene to priority, a list of genes (priority 1), or a column of `var`.

@@ -1,0 +1,139 @@
+"""Time and memory on simulated atlases. Each measurement is a process of its own: atlas.py TASK FILE."""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import anndata as ad
+import h5py
+import numpy as np
+import pandas as pd
+import scanpy as sc
+import scipy.sparse as sps
+from anndata.io import sparse_dataset, write_elem
+from common import load, show, timed, warm_up
+
+import spatialpanel as sp
+from spatialpanel._files.data import open_lazily
+
+N_GENES, CHUNK = 20_000, 20_000
+
+
+def _chunks(n_cells):
+    """Yield counts and labels: PBMC 3k cells drawn again, each with a fresh nine tenths of its molecules."""
+    real, rng = load("pbmc3k"), np.random.default_rng(0)
+    for start in range(0, n_cells, CHUNK):
+        rows = rng.integers(real.n_obs, size=min(CHUNK, n_cells - start))
+        counts = real.X[rows]
+        counts.data = rng.binomial(counts.data, 0.9).astype(np.float32)
+        counts.eliminate_zeros()
+        counts.resize(len(rows), N_GENES)
+        yield counts, real.obs["cell_type"].to_numpy()[rows]
+
+
+def _annotations(labels):
+    real = load("pbmc3k").var_names
+    var = pd.DataFrame(
+        {"gene_ids": [f"ENSG{n:011d}" for n in range(N_GENES)]},
+        [*real, *(f"SILENT{n}" for n in range(N_GENES - len(real)))],
+    )
+    return {"obs": pd.DataFrame({"cell_type": pd.Categorical(labels)}, np.arange(len(labels)).astype(str)), "var": var}
+
+
+def simulate(n_cells):
+    counts, labels = zip(*_chunks(n_cells), strict=True)
+    return ad.AnnData(sps.vstack(counts), **_annotations(np.concatenate(labels)))
+
+
+def _write(path, n_cells):
+    """Write an atlas chunk by chunk, with coordinates. The counts are in X, and linked into a second file's layer."""
+    labels = []
+    with h5py.File(path, "w") as file:
+        for counts, own in _chunks(n_cells):
+            if labels:
+                sparse_dataset(file["X"]).append(counts)
+            else:
+                write_elem(file, "X", counts, dataset_kwargs={"indptr_dtype": "int64", "chunks": (2**18,)})
+            labels.append(own)
+        parts = _annotations(np.concatenate(labels)) | {
+            "obsm": {"spatial": np.random.default_rng(0).random((n_cells, 2))}
+        }
+        for name, value in parts.items():
+            write_elem(file, name, value)
+    with h5py.File(path.with_suffix(".layer.h5ad"), "w") as file:
+        for name, value in (parts | {"layers": {}}).items():
+            write_elem(file, name, value)
+        file["layers/counts"] = h5py.ExternalLink(str(path), "X")
+
+
+def _read_once(path):
+    with h5py.File(path) as file:
+        matrix = sparse_dataset(file["X"])
+        for start in range(0, matrix.shape[0], 5000):
+            matrix[start : start + 5000]
+
+
+def _draw(adata, genes):
+    sp.pl.spatial(adata, genes[:6], show=False)[0].figure.canvas.draw()
+
+
+def _measure(task, path):
+    """Return a task's seconds, and the process's peak memory with its imports."""
+    small = load("pbmc3k")
+    warm_up()
+    one_small = timed(lambda: sp.tl.design_panel(small, n_genes=300))
+    genes = list(sp.get.panel(small).index)
+    if task == "read":
+        return {"seconds": timed(lambda: _read_once(path)), "small design": one_small}
+    on_disk = {
+        "design": lambda data: sp.tl.design_panel(data, n_genes=300),
+        "evaluate_panel": lambda data: sp.tl.evaluate_panel(data),
+        "spatial_variability": lambda data: sp.tl.spatial_variability(data, genes),
+        "transfer_labels": lambda data: sp.tl.transfer_labels(small, data),
+        "pl.spatial": lambda data: _draw(data, genes),
+    }
+    extra = {}
+    if task in on_disk:
+        started = time.perf_counter()
+        with open_lazily(path) as data:
+            if task == "evaluate_panel":
+                started += timed(lambda: on_disk["design"](data))
+            on_disk[task](data)
+        seconds = time.perf_counter() - started
+    elif task == "design, in memory":
+        data = ad.read_h5ad(path)
+        seconds, extra = timed(lambda: on_disk["design"](data)), {"matrix GB": 8 * data.X.nnz / 1e9}
+    else:
+        opening = {
+            "design, backed": lambda: ad.read_h5ad(path, backed="r"),
+            "design, read_lazy": lambda: ad.experimental.read_lazy(path),
+        }
+        seconds = timed(lambda: on_disk["design"](opening[task]()))
+    return {"seconds": seconds, "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, **extra}
+
+
+def atlas():
+    """300 genes from 10,000 to 1,000,000 cells, and the other tools on 500,000. Needs 7 GB of disk and 9 of memory."""
+    designs = ["read", "design", "design, layer", "design, backed", "design, read_lazy", "design, in memory"]
+    others = ["read", "evaluate_panel", "spatial_variability", "transfer_labels", "pl.spatial"]
+    for n_cells, tasks in {10_000: designs, 100_000: designs, 500_000: others, 1_000_000: designs}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path, rows = Path(folder, "atlas.h5ad"), {}
+            _write(path, n_cells)
+            for task in tasks:
+                arguments = ["design", path.with_suffix(".layer.h5ad")] if task == "design, layer" else [task, path]
+                rows[task] = json.loads(subprocess.check_output([sys.executable, __file__, *arguments]))
+            show(f"{n_cells:,} cells", pd.DataFrame(rows).T, 2)
+
+
+BENCHMARKS = [atlas]
+
+if __name__ == "__main__":
+    sc.settings.verbosity = 0
+    warnings.simplefilter("ignore")
+    print(json.dumps(_measure(sys.argv[1], Path(sys.argv[2]))))
