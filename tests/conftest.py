@@ -64,3 +64,14 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real data sets are not here")
     return SHARED
+
+
+@pytest.fixture
+def tissue():
+    """Other cells of the same four types, each type in a stripe, in two fields of view that share coordinates."""
+    cells, rng = simulate(seed=1), np.random.default_rng(1)
+    cells.obs["fov"] = pd.Categorical(rng.choice(["a", "b"], cells.n_obs))
+    cells.obsm["spatial"] = rng.random((cells.n_obs, 2)) * [1, 4] + cells.obs["cell_type"].cat.codes.to_numpy()[
+        :, None
+    ] * [1, 0]
+    return cells

@@ -162,6 +162,7 @@ class GpdSettings(Settings):
     correlation: Any = "cscore"
     loss: Literal["auto", "cross_entropy", "reconstruction"] | Callable[..., Any] = "auto"
     hidden: tuple[int, ...] = (32, 32)
+    steps: int = 300
     pool_size: int = 500
     pool_hidden: tuple[int, ...] = (64,)
     pool_dropout: float = 0.0

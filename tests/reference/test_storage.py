@@ -4,9 +4,16 @@ import os
 import tracemalloc
 
 import anndata as ad
+import dask.array as da
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sps
+from distributed import Client, LocalCluster
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import spatialpanel as sp
 from spatialpanel._reference import blocks
@@ -43,10 +50,35 @@ def test_same_panel_as_in_memory(adata, expected, form, opened, tmp_path, monkey
     assert table(adata).equals(expected)
 
 
-def test_the_pass_runs_on_a_cluster_and_survives_a_lost_worker(adata, expected, tmp_path):
-    import dask.array as da
-    from distributed import Client, LocalCluster
+@pytest.fixture
+def _cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "silence_logs": 60}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
+        yield
 
+
+@pytest.mark.usefixtures("_cluster")
+def test_a_sweep_runs_on_a_cluster_and_survives_a_lost_worker(designed, tmp_path):
+    parent, flag = os.getpid(), tmp_path / "died"
+
+    def die_once(values):
+        assert os.getpid() != parent
+        if not flag.exists():
+            flag.touch()
+            os._exit(1)
+        return values
+
+    how = {"n_genes": [4, 8], "n_folds": 2, "baselines": "random"}
+    with joblib.parallel_config(backend="dask"):
+        spread = sp.tl.sweep_panel(
+            designed, classifier=make_pipeline(FunctionTransformer(die_once), GaussianNB()), **how
+        )
+    assert flag.exists()
+    pd.testing.assert_frame_equal(spread, sp.tl.sweep_panel(designed, classifier=GaussianNB(), **how), atol=1e-4)
+
+
+@pytest.mark.usefixtures("_cluster")
+def test_the_pass_runs_on_a_cluster_and_survives_a_lost_worker(adata, expected, tmp_path):
     def die_once(block, parent, flag):
         assert os.getpid() != parent
         if not flag.exists() and block.shape[0] < 50:
@@ -56,9 +88,7 @@ def test_the_pass_runs_on_a_cluster_and_survives_a_lost_worker(adata, expected, 
 
     chunked = da.from_array(adata.X.toarray(), chunks=(50, 200))
     adata.X = chunked.map_blocks(die_once, os.getpid(), tmp_path / "died", meta=chunked._meta)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "silence_logs": 60}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
-        assert table(adata).equals(expected)
+    assert table(adata).equals(expected)
     assert (tmp_path / "died").exists()
 
 

@@ -1,0 +1,165 @@
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.naive_bayes import GaussianNB
+
+import spatialpanel as sp
+from spatialpanel._evaluation.metrics import NEEDS
+
+MARKERS = ["T0M0", "T1M0", "T2M0", "T3M0"]
+
+
+def chosen(adata, name="panel"):
+    genes = adata.uns["panel_eval"]["genes"]
+    return genes[genes["panel"] == name].groupby("fold")["gene"].apply(set).tolist()
+
+
+@pytest.fixture(scope="module")
+def shuffled(simulate, quick):
+    """Labels that mean nothing, and enough genes for some to fit them by chance."""
+    adata = simulate(sizes=(60, 60), n_genes=3000, markers_per_type=0)
+    sp.tl.design_panel(adata, n_genes=30, variation_weight=0, settings=quick["gist"])
+    return adata
+
+
+@pytest.mark.parametrize("given", ["stored", "list", "top", "edited", "other key"])
+def test_with_meaningless_labels_a_design_scores_at_chance(shuffled, given):
+    genes = list(sp.get.panel(shuffled).index)
+    lists = {"stored": None, "list": genes[::-1], "top": genes[:20], "edited": [*genes[2:], "G0"], "other key": genes}
+    key = "other" if given == "other key" else "panel"
+    scores = sp.tl.evaluate_panel(shuffled.copy(), lists[given], baselines="wilcoxon", classifier="logistic", key=key)
+    assert scores["accuracy"].between(0.33, 0.65).all()
+    assert scores.loc["panel", "protocol"].startswith("designed again")
+
+
+def test_the_same_genes_without_their_record_are_flattered_and_marked(shuffled):
+    bare = ad.AnnData(shuffled.X, shuffled.obs, shuffled.var[[]])
+    row = sp.tl.evaluate_panel(bare, sp.get.panel(shuffled).index, baselines=None, classifier="logistic").loc["panel"]
+    assert row["accuracy"] > 0.85
+    assert "unknown origin" in row["protocol"]
+
+
+def test_the_default_table(designed):
+    threads, before = torch.get_num_threads(), designed.X.copy()
+    scores = sp.tl.evaluate_panel(designed)
+    assert list(scores.index) == ["panel", "random", "hvg", "wilcoxon", "pca", "all_genes"]
+    assert list(scores["n_genes"]) == [12] * 5 + [200]
+    assert scores.loc["panel", "macro_f1"] > 0.97 > 0.8 > scores.loc["random", "macro_f1"]
+    assert scores.loc["random", "macro_f1_sd"] > 0
+    assert chosen(designed, "wilcoxon") == chosen(designed, "hvg") == [set(designed.var_names[:12])] * 4
+    confusion = designed.uns["panel_eval"]["confusion"].query("panel == 'panel' and view == 'standard'")
+    assert confusion.groupby("type")["n_cells"].sum().tolist() == [120, 100, 80, 60]
+    assert (before != designed.X).nnz == 0
+    assert torch.get_num_threads() == threads
+
+
+def test_every_metric_prefers_markers_to_noise(adata):
+    lists = {"markers": adata.var_names[:12], "noise": adata.var_names[-12:]}
+    scores = sp.tl.evaluate_panel(adata, lists, metrics="all", baselines=None, markers=["T0M1"], n_folds=2)
+    compared = [name for name in NEEDS if name not in ("target_r2", "reconstruction_floor", "paga_similarity")]
+    assert (scores.loc["markers", compared] > scores.loc["noise", compared]).all()
+    assert scores["reconstruction_floor"].nunique() == 1
+    assert scores.loc["markers", "measured_accuracy"] < 1
+
+
+@pytest.mark.parametrize("classifier", ["mlp", GaussianNB()])
+def test_other_classifiers(adata, classifier):
+    assert sp.tl.evaluate_panel(adata, MARKERS, classifier=classifier, baselines=None)["accuracy"].iloc[0] > 0.9
+
+
+def test_a_sample_is_weighed_back_to_all_cells(simulate):
+    adata = simulate(sizes=(900, 50, 50))
+    adata.X = adata.X.toarray() * ~adata.var_names.str.match("T[12]")  # only the large type can be told
+    row = sp.tl.evaluate_panel(adata, ["T0M0", "T0M1", "G50"], baselines=None, max_cells=200).iloc[0]
+    assert adata.uns["panel_eval"]["params"]["n_cells"] == 200
+    assert row["accuracy"] == pytest.approx(0.95, abs=0.02)
+
+
+def test_base_genes_count_for_the_panel_and_its_baselines(adata, quick):
+    sp.tl.design_panel(adata, n_genes=2, base_panel=MARKERS, settings=quick["gist"])
+    scores = sp.tl.evaluate_panel(adata, baselines="random")
+    assert list(scores["n_genes"]) == [6, 6]
+    assert (scores["accuracy"] > 0.9).all()
+
+
+def test_a_label_free_panel_gets_label_free_metrics_unless_labels_are_named(adata, quick):
+    sp.tl.design_panel(adata, n_genes=8, groupby=None, settings=quick["gist"])
+    scores = sp.tl.evaluate_panel(adata, n_folds=2)
+    assert {"variation_r2", "knn_overlap", "redundancy"} <= {*scores} and "accuracy" not in scores  # noqa: PT018
+    assert "wilcoxon" not in scores.index
+    assert sp.tl.evaluate_panel(adata, groupby="cell_type", baselines=None, n_folds=2)["accuracy"].iloc[0] > 0.9
+
+
+def test_small_types_are_listed_and_not_scored(simulate):
+    adata = simulate(sizes=(100, 100, 3))
+    with pytest.warns(UserWarning, match=r"type 2 \(fewer than 10 cells\)"):
+        assert sp.tl.evaluate_panel(adata, MARKERS[:2], baselines=None)["macro_f1"].iloc[0] > 0.95
+    assert set(adata.uns["panel_eval"]["unscored"]["type"]) == {"type 2"}
+
+
+def test_folds_hold_out_whole_batches(adata):
+    # Each batch has a mark of its own, and its label is arbitrary: only mixed folds can learn it.
+    adata.obs["donor"] = adata.obs["cell_type"]
+    adata.obs["state"] = np.where(adata.obs["donor"].isin(["type 0", "type 1"]), "ill", "well")
+    how = {"groupby": "state", "baselines": None}
+    assert sp.tl.evaluate_panel(adata, MARKERS, **how)["accuracy"].iloc[0] > 0.95
+    assert sp.tl.evaluate_panel(adata, MARKERS, batch_key="donor", **how)["accuracy"].iloc[0] < 0.65
+    with pytest.raises(ValueError, match=r"only in one fold's batches.*batch_key=False"):
+        sp.tl.evaluate_panel(adata, MARKERS, batch_key="donor")
+
+
+def test_a_spatial_reference_adds_the_moran_baseline(tissue):
+    sp.tl.evaluate_panel(tissue, MARKERS, metrics="accuracy")
+    assert all(gene.startswith("T") for genes in chosen(tissue, "moran") for gene in genes)
+
+
+def test_a_test_set_scores_the_exact_panel_both_ways(designed, tissue):
+    tissue = tissue[:, ::-1].copy()
+    tissue.obs["cell_type"] = tissue.obs["cell_type"].cat.rename_categories({"type 0": "zero", "type 3": "new"})
+    with pytest.warns(UserWarning, match=r"new \(not in the reference\)"):
+        scores = sp.tl.evaluate_panel(
+            designed, test=tissue, label_map={"zero": "type 0"}, baselines=["random", "all_genes"]
+        )
+    assert (scores.loc[["panel", "all_genes"], ["macro_f1", "macro_f1_within_test"]] > 0.95).all(axis=None)
+    assert scores.loc["random", "macro_f1"] < 0.8
+    assert chosen(designed) == [set(sp.get.panel(designed).index)] * 4
+
+
+def test_a_test_set_that_saw_the_design_is_refused(designed):
+    with pytest.raises(ValueError, match="holds cells of the reference"):
+        sp.tl.evaluate_panel(designed, test=designed[::2])
+    with pytest.raises(ValueError, match="carries the design"):
+        sp.tl.evaluate_panel(designed[::2].copy(), test=designed[1::2])
+
+
+def test_an_object_cut_down_to_its_panel_is_refused(designed):
+    with pytest.raises(ValueError, match="chose among 200 genes"):
+        sp.tl.evaluate_panel(designed[:, designed.var["panel"]].copy())
+
+
+def test_sets_without_a_common_label_are_named(designed, tissue):
+    tissue.obs["cell_type"] = pd.Categorical(tissue.obs["cell_type"].str.replace("type", "kind"))
+    with pytest.raises(ValueError, match=r"no label in common.*type 0.*kind 0"):
+        sp.tl.evaluate_panel(designed, test=tissue)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"genes": ["T0MO"]}, "T0MO.*did you mean"),
+        ({"genes": []}, "is empty"),
+        ({"genes": {"random": MARKERS}}, "name of a baseline"),
+        ({"metrics": "macro_f2"}, "Did you mean 'macro_f1'"),
+        ({"metrics": "marker_correlation"}, "needs `markers`"),
+        ({"baselines": "moran"}, "no coordinates"),
+        ({"classifier": "svm"}, "`classifier` must be"),
+        ({"n_folds": 1}, "`n_folds` must be"),
+        ({"label_map": {}}, "Pass `test`"),
+    ],
+)
+def test_bad_input_is_named_and_writes_nothing(designed, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        sp.tl.evaluate_panel(designed, **arguments)
+    assert "panel_eval" not in designed.uns
