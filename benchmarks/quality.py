@@ -42,12 +42,13 @@ def runs(entries, sizes=SIZES, datasets=DATASETS):
     return pd.DataFrame(rows)
 
 
-def wilcoxon(adata, n):
+def wilcoxon(adata, n, banned=()):
     """Return scanpy's markers, each type's next best in turn."""
     adata = adata.copy()
     sc.pp.filter_genes(adata, min_cells=3)
     sc.pp.normalize_total(adata, target_sum=1e4)
     sc.pp.log1p(adata)
+    adata = adata[:, ~adata.var_names.isin(banned)].copy()
     sc.tl.rank_genes_groups(adata, "cell_type", method="wilcoxon", n_genes=n)
     return list(pd.unique(pd.DataFrame(adata.uns["rank_genes_groups"]["names"]).to_numpy().ravel()))[:n]
 
@@ -67,8 +68,11 @@ def large_panels():
     """300 to 1,000 genes against Wilcoxon markers."""
     sizes, rows = [300, 480, 1000], []
     for dataset in DATASETS:
-        markers = wilcoxon(scorer(dataset).train, sizes[-1])
-        rows += [{"method": "wilcoxon", "n_genes": size, **score(scorer(dataset), markers[:size])} for size in sizes]
+        judge = scorer(dataset)
+        technical = Profile(read_reference(judge.train, Reading(("cell_type",)), Request().sampling)).facts.technical
+        for name, banned in {"wilcoxon": [], "wilcoxon, no technical genes": judge.train.var_names[technical]}.items():
+            markers = wilcoxon(judge.train, sizes[-1], banned)
+            rows += [{"method": name, "n_genes": size, **score(judge, markers[:size])} for size in sizes]
     table = pd.concat([runs({method: ENTRIES[method] for method in METHODS}, sizes), pd.DataFrame(rows)])
     show("Large panels", table.groupby(["n_genes", "method"])[SCORES].mean())
 

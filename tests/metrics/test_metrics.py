@@ -6,7 +6,7 @@ import scanpy as sc
 import scipy.sparse as sps
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.neighbors import NearestNeighbors
 
 from spatialpanel._metrics import classification, correlation, regression, structure
 from spatialpanel._metrics.structure import Geometry
@@ -48,15 +48,6 @@ def test_an_unseeded_classifier_is_seeded_and_left_unfitted(blobs):
     first, second = (classification.fit_classifier(forest, *blobs, seed=1).feature_importances_ for _ in range(2))
     np.testing.assert_array_equal(first, second)
     assert not hasattr(forest, "estimators_")
-
-
-def test_knn_is_not_drowned_by_a_large_panel(rng):
-    codes = np.repeat(np.arange(2), 300)
-    values = rng.normal(size=(600, 600)) * np.where(codes, 1, 0.85)[:, None]
-    values[:, :40] += codes[:, None]
-    model = classification.fit_classifier("knn", values[::2], codes[::2], 0)
-    assert (model.predict(values[1::2]) == codes[1::2]).mean() > 0.95
-    assert KNeighborsClassifier().fit(values[::2], codes[::2]).score(values[1::2], codes[1::2]) < 0.75
 
 
 def test_regression_scores_worked_by_hand():

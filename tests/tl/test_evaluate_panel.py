@@ -163,3 +163,12 @@ def test_bad_input_is_named_and_writes_nothing(designed, arguments, message):
     with pytest.raises(ValueError, match=message):
         sp.tl.evaluate_panel(designed, **arguments)
     assert "panel_eval" not in designed.uns
+
+
+def test_knn_is_not_drowned_by_a_large_panel(shared):
+    adata = ad.read_h5ad(shared / "data/pbmc3k.h5ad")
+    sp.tl.design_panel(adata, n_genes=480)
+    genes = sp.get.panel(adata).index
+    del adata.uns["panel_run"]
+    scores = sp.tl.evaluate_panel(adata, [genes[:32], genes], metrics="macro_f1", baselines=None)["macro_f1"]
+    assert scores["panel 2"] > scores["panel 1"]

@@ -50,7 +50,7 @@ class Pairing:
     def refuse_shared_cells(self, opened: Opened) -> None:
         """Refuse a test set with cells of the reference: those that agree in name and in their values."""
         names = opened.adata.obs_names[self.reference.rows], self.tested.adata.obs_names[self.test.rows]
-        _, here, there = np.intersect1d(*(np.asarray(own, dtype=str) for own in names), return_indices=True)
+        _, here, there = np.intersect1d(np.asarray(names[0], str), np.asarray(names[1], str), return_indices=True)
         shared = np.flatnonzero(self.in_test >= 0)
         first, second = self.reference.values[here][:, shared], self.test.values[there][:, self.in_test[shared]]
         same = ((first != 0) != (second != 0)).getnnz(axis=1) == 0
@@ -95,10 +95,10 @@ class Pairing:
         folds, combined = study.folds[self.test.rows], []
         for panel, row in zip(panels, outcomes, strict=True):
             predicted = self._predict(panel.genes, study)
-            parts = zip(
-                *(_by_fold(values, folds) for values in (self.codes[1], predicted, self.test.represents)), strict=True
+            confusions = (
+                confusion_matrix(self.codes[1][held], predicted[held], self.test.represents[held], len(self.names))
+                for held in (folds == fold for fold in range(study.n_folds))
             )
-            confusions = (confusion_matrix(*part, len(self.names)) for part in parts)
             combined.append([_moved(outcome, confusion) for outcome, confusion in zip(row, confusions, strict=True)])
         known, seen = (np.bincount(codes, minlength=len(self.names)) for codes in self.codes)
         reasons = {
@@ -125,10 +125,6 @@ class Pairing:
 
 def _relabelled(reference: Reference, labels: Labels) -> Reference:
     return replace(reference, labelings=(labels,)).take(np.flatnonzero(labels.codes >= 0))
-
-
-def _by_fold(values: np.ndarray, folds: np.ndarray) -> list[np.ndarray]:
-    return [values[folds == fold] for fold in range(folds.max() + 1)]
 
 
 def _moved_view(by_view: dict[str, Any]) -> dict[str, Any]:

@@ -86,15 +86,16 @@ class Study:
 
     def run(self, contenders: Sequence[Contender]) -> list[list[Outcome]]:
         """Return each contender's outcome in each fold."""
-        n_jobs, outcomes = self.protocol.n_jobs, {}
-        workers = effective_n_jobs(n_jobs)
+        outcomes: dict[tuple[int, int], Outcome] = {}
+        workers = effective_n_jobs(self.protocol.n_jobs)
         shares = np.array_split(np.arange(len(contenders)), min(math.ceil(workers / self.n_folds), len(contenders)))
         jobs = [(fold, share) for fold in range(self.n_folds) for share in shares]
         with progress("Scoring folds", len(contenders) * self.n_folds) as bar:
             tick = bar.update if workers == 1 else None
             # As a partial, not as arguments: Dask would scatter those, and could not restore them for a lost worker.
             calls = (partial(self._run_fold, fold, [contenders[i] for i in share], tick) for fold, share in jobs)
-            results = map(_call, calls) if workers == 1 else _in_parallel(calls, n_jobs)
+            parallel = Parallel(self.protocol.n_jobs, return_as="generator", batch_size=1)
+            results = (call() for call in calls) if tick else parallel(delayed(call)() for call in calls)
             for (fold, share), result in zip(jobs, results, strict=True):
                 outcomes |= {(number, fold): outcome for number, outcome in zip(share, result, strict=True)}
                 bar.update(0 if tick else len(share))
@@ -152,11 +153,3 @@ def plan_study(
         remedy = "`batch_key=False` to let folds mix the batches" if hold_out else "coarser labels as `groupby`"
         raise ValueError(f"Fewer than two types can be scored ({causes}). Pass {remedy}.")
     return study
-
-
-def _call(call: Any) -> Any:
-    return call()
-
-
-def _in_parallel(calls: Any, n_jobs: int | None) -> Any:
-    return Parallel(n_jobs, return_as="generator", batch_size=1)(delayed(call)() for call in calls)

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             for category in (DeprecationWarning, FutureWarning):
                 warnings.simplefilter("ignore", category)
-            warnings.showwarning = lambda message, *_: say("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: say("warning", message)
             from spatialpanel.cli._commands import run
 
             run(options)

@@ -74,7 +74,8 @@ def _design(data: AnnData | MuData, options: dict[str, Any], outputs: Outputs) -
         data, **{field.name: options[field.name] for field in fields(Reading) if field.name in options}
     )[0]
     outputs.check_data(Opened(data, outputs.key, None, reading))
-    tl.design_panel(data, **options | {"groupby": list(reading.groupby) or None}, key_added=outputs.key)
+    options["groupby"] = list(reading.groupby) or None
+    tl.design_panel(data, **options, key_added=outputs.key)
     outputs.write(data, reading.mod)
     return get.panel(data, key=outputs.key, spares=outputs.spares)[_SHOWN]
 

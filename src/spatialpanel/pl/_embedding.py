@@ -86,8 +86,8 @@ def embedding(
             "frameon": False,
         } | kwargs
         sc.pl.embedding(small, basis, ax=ax, show=False, **style)
-    if axes[0].get_legend() is not None:
-        axes[0].get_legend().remove()
+    if (legend := axes[0].get_legend()) is not None:
+        legend.remove()
         axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns, frameon=False, fontsize=8)
     return finish(axes, show)
 

@@ -59,7 +59,7 @@ def tradeoff(
     folds = scores[scores["metric"] == metric].join(table, on="row")
     designs, baselines = folds[folds["random_state"].notna()], folds[folds["random_state"].isna()]
     varied = [name for name in _X_LABELS if designs.groupby("method")[name].nunique().max() > 1]
-    along = x or next(iter(varied), "n_genes")
+    along = x or [*varied, "n_genes"][0]
     others = ["method", *(name for name in varied if name != along)]
 
     ax = axes_for(ax, (8, 4.2))

@@ -213,7 +213,8 @@ def _result(
     how = "chosen on the reference" if external else "chosen in each fold"
     about = [(panel.name, _protocol_of(panel, external=external), panel.design_key) for panel in panels]
     about += [(name, "principal components" if name == ALL_GENES else how, "") for name in baselines]
-    rows, scores, by_type, chosen = [], [], [], []
+    rows, scores, chosen = [], [], []
+    by_type: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for (name, protocol, design), own in zip(about, outcomes, strict=True):
         table, names = score_table(own, study.metrics, classes), study.reference.genes.names
         size = round(np.mean([len(names if outcome.genes is None else outcome.genes) for outcome in own]))

@@ -142,7 +142,7 @@ class _Wished:
     """The prioritised genes and the complexes of a request."""
 
     def __init__(self, opened: Opened, request: Request) -> None:
-        wishes = [("priority", name, (name,)) for name in request.priorities]
+        wishes: list[tuple[str, str, tuple[str, ...]]] = [("priority", name, (name,)) for name in request.priorities]
         wishes += [("complex", title, names) for title, names in request.complexes.items()]
         self.table = pd.DataFrame([wish[:2] for wish in wishes], columns=["kind", "name"], dtype=object)
         measured = {name.upper() for name in request.base_panel}

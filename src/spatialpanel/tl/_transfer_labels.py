@@ -143,7 +143,7 @@ def _classify(transfer: Transfer, cells: Columns) -> np.ndarray:
         found = np.array([model.classes_[chances.argmax(axis=1)], chances.max(axis=1)])
     else:
         found = np.array([model.predict(features), np.full(len(features), np.nan)])
-    return np.where(cells.values.getnnz(axis=1) > 0, found, [[-1], [np.nan]])
+    return np.where(cells.values.getnnz(axis=1) > 0, found, np.array([[-1], [np.nan]]))
 
 
 def _scores(labels: Labels, truth: Labels, codes: np.ndarray) -> dict[str, Any]:
