@@ -1,0 +1,36 @@
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+HERE = Path(__file__).parent
+shutil.copytree(
+    HERE.parent / "tutorials", HERE / "tutorials", ignore=shutil.ignore_patterns("*.py", ".*"), dirs_exist_ok=True
+)
+
+project = "spatialpanel"
+author = "The spatialpanel developers"
+release = version(project)
+
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+default_role = "literal"
+html_theme = "furo"
+html_title = project
+html_show_copyright = False
+autodoc_typehints = "description"
+autodoc_typehints_description_target = "documented_params"
+napoleon_google_docstring = False
+napoleon_use_rtype = False
+myst_heading_anchors = 3
+nb_execution_mode = "off"  # the notebooks are stored with their outputs
+
+
+def returns_as_prose(app, what, name, obj, options, lines):
+    """Keep napoleon from reading each line of a Returns section as a type."""
+    if "Returns" in lines:
+        start = lines.index("Returns")
+        lines[start : start + 2] = [".. rubric:: Returns", ""]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", returns_as_prose, priority=100)
