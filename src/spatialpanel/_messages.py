@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from tqdm.auto import tqdm
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "IProgress not found")  # a text bar serves as well
+    from tqdm.auto import tqdm
 
 _QUIET_SECONDS = 10  # at scanpy's default verbosity, only work that outlasts this gets a bar
 

@@ -63,8 +63,8 @@ def unmet(adata: AnnData | MuData, *, key: str = "panel") -> pd.DataFrame:
     Returns
     -------
     A table of `kind` (`priority`, `complex`, `marker`, `exclude` or `base_panel`), `name`, `reason` and `cost`.
-    The cost is the estimated relative rise in the panel's remaining error if the wish took the place of its weakest
-    genes. It is NaN where the wish cannot be granted.
+    The cost is the estimated relative rise in the panel's remaining error if the wish took the place of the weakest
+    genes that nobody asked for. It is NaN where the wish cannot be granted.
 
     Examples
     --------

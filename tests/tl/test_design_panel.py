@@ -198,3 +198,9 @@ def test_real_data_as_written(shared):
     genes = set(adata.var_names[adata.var["panel"]])
     assert {"TNF", "NFKBIA", "LTB", "TNFRSF1A", "NKG7", "FCGR3A", "CD79A"} <= genes
     assert not genes & {"B2M", "EEF1A1", "MALAT1", "RPL13", "MT-CO1"}
+
+
+def test_an_unmet_wish_is_priced_against_genes_that_nobody_asked_for(adata, quick):
+    sp.tl.design_panel(adata, n_genes=6, priorities={"G50": 100, "G51": 0.01}, settings=quick["gist"])
+    cheapest_marker = sp.get.panel(adata)["loss_if_removed"].drop("G50").min()
+    assert sp.get.unmet(adata)["cost"].item() == pytest.approx(cheapest_marker, rel=0.2)

@@ -172,3 +172,11 @@ def test_knn_is_not_drowned_by_a_large_panel(shared):
     del adata.uns["panel_run"]
     scores = sp.tl.evaluate_panel(adata, [genes[:32], genes], metrics="macro_f1", baselines=None)["macro_f1"]
     assert scores["panel 2"] > scores["panel 1"]
+
+
+def test_with_nested_batches_every_fold_holds_each_condition(adata):
+    adata.obs["state"] = np.where(adata.obs["cell_type"].isin(["type 0", "type 1"]), "ill", "well")
+    adata.obs["animal"] = adata.obs["state"] + np.tile(["1", "2"], 180)
+    sp.tl.evaluate_panel(adata, MARKERS, groupby="state", batch_key="animal", baselines=None)
+    assert adata.uns["panel_eval"]["params"]["n_folds"] == 2
+    assert adata.uns["panel_eval"]["scores"].query("metric == 'macro_f1'")["value"].min() > 0.95

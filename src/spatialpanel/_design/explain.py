@@ -152,7 +152,9 @@ def _unmet(design: Design, worth: np.ndarray) -> pd.DataFrame:
     wishes, rules, names = plan.wishes, plan.wishes.rules, plan.profile.reference.genes.names
     panel, gain = np.isin(np.arange(len(names)), design.genes), np.zeros(len(names))
     gain[plan.genes] = worth
-    weakest = np.append(0, np.sort(gain[panel & ~rules.forced]).cumsum())
+    # Other wishes give way last: swapping one for another would seem free.
+    movable = panel & ~rules.forced
+    weakest = np.append(0, gain[movable][np.lexsort((gain[movable], wishes.named[movable]))].cumsum())
     spare_slots, load_left = rules.n_genes - panel.sum(), rules.load_left(panel)
 
     def left_out(kind: str, name: str, genes: np.ndarray) -> Unmet:

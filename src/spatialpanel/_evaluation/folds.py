@@ -29,7 +29,10 @@ def deal_batches(reference: Reference, batches: Labels, n_folds: int) -> np.ndar
     if len(present) < 2:
         raise ValueError(f"`batch_key`: {batches.column!r} has one batch, so none can be held out. Pass False.")
     shares = counts / counts.sum(axis=0)
-    held, fold_of = np.zeros((min(n_folds, len(present)), counts.shape[1])), np.full(len(counts), -1)
+    # Where batches are nested in a condition, a fold of one condition would leave it short in training, and so be
+    # called wrongly. There are no more folds than the usual type has batches.
+    n_folds = int(np.clip(np.median((counts > 0).sum(axis=0)), 2, n_folds))
+    held, fold_of = np.zeros((n_folds, counts.shape[1])), np.full(len(counts), -1)
     for batch in present[np.argsort(-shares[present].sum(axis=1), kind="stable")]:
         fold_of[batch] = np.lexsort((held.sum(axis=1), held @ shares[batch]))[0]
         held[fold_of[batch]] += shares[batch]

@@ -86,7 +86,7 @@ def evaluate_panel(
     markers
         Literature markers for `marker_correlation`. By default those of the design.
     n_folds
-        Folds, at most one for each batch.
+        Folds. With batches, no more than the usual type has batches.
     max_cells
         Size of the balanced sample that is scored, at most 50,000. Scores weigh its cells back to the whole set.
     spatial_key, library_key
