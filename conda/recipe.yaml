@@ -33,7 +33,7 @@ requirements:
     - pip
   run:
     - python >=${{ python_min }}
-    - anndata >=0.12
+    - anndata >=0.12,<0.14
     - h5py >=3.10
     - jinja2 >=3.1
     - joblib >=1.4

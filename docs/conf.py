@@ -1,5 +1,5 @@
 import shutil
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -9,7 +9,7 @@ shutil.copytree(
 
 project = "spatialpanel"
 author = "The spatialpanel developers"
-release = version(project)
+release = metadata.version(project)
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]

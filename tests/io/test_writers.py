@@ -66,7 +66,7 @@ def test_scanpy_reads_the_reference_back(adata, tmp_path, layout):
     sp.io.write_reference(adata, tmp_path / "reference.zip")
     with ZipFile(tmp_path / "reference.zip") as archive:
         archive.extractall(tmp_path)
-    again = sc.read_10x_mtx(tmp_path)
+    again = getattr(sc, "io", sc).read_10x_mtx(tmp_path)  # it moved in scanpy 1.13
     np.testing.assert_array_equal(again.X.toarray(), counts[1:])
     assert again.var["gene_ids"].to_dict() == adata.var["gene_ids"].to_dict()
     assert (

@@ -31,7 +31,7 @@ def test_classification_scores_agree_with_scikit_learn(rng):
     assert classification.accuracy(confusion, scored) == pytest.approx(
         metrics.accuracy_score(true, called, sample_weight=weights)
     )
-    expected = metrics.precision_recall_fscore_support(true, called, sample_weight=weights)
+    expected = metrics.precision_recall_fscore_support(true, called, average=None, sample_weight=weights)
     found = classification.per_type(confusion, scored)
     np.testing.assert_allclose([found["precision"], found["recall"], found["f1"]], expected[:3])
     assert classification.macro_f1(confusion, scored) == pytest.approx(expected[2].mean())

@@ -50,7 +50,7 @@ def test_every_matrix_form_gives_the_same_panel(adata, designed, form):
 
 
 def test_expression_is_the_mean_of_normalised_cells(adata):
-    normalised = sc.pp.normalize_total(adata, target_sum=1e4, copy=True).to_df()
+    normalised = 1e4 * adata.to_df().div(adata.to_df().sum(axis=1), axis=0)
     expected = normalised.groupby(adata.obs["cell_type"], observed=True).mean()
     np.testing.assert_allclose(read(adata).expression, expected, rtol=1e-5)
 

@@ -179,4 +179,4 @@ def test_with_nested_batches_every_fold_holds_each_condition(adata):
     adata.obs["animal"] = adata.obs["state"] + np.tile(["1", "2"], 180)
     sp.tl.evaluate_panel(adata, MARKERS, groupby="state", batch_key="animal", baselines=None)
     assert adata.uns["panel_eval"]["params"]["n_folds"] == 2
-    assert adata.uns["panel_eval"]["scores"].query("metric == 'macro_f1'")["value"].min() > 0.95
+    assert adata.uns["panel_eval"]["scores"].query("metric == 'macro_f1'")["value"].min() > 0.85

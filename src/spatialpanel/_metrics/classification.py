@@ -1,6 +1,7 @@
 """Classifiers, and the scores of their confusion matrices."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 _NAMES = ("knn", "mlp", "logistic")
 # Among more genes than this, the emptiest cells are everyone's neighbours, and a larger panel would score worse.
@@ -41,7 +43,9 @@ def fit_classifier(classifier: Any, values: np.ndarray, codes: np.ndarray, seed:
                 PCA(min(_KNN_COMPONENTS, len(codes)), svd_solver="randomized", random_state=seed), model
             )
     elif classifier == "logistic":
-        model = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-3)
+        # Smaller inputs strengthen the penalty tenfold; its own argument differs between scikit-learn's releases.
+        shrink = FunctionTransformer(partial(np.multiply, 0.1**0.5))
+        model = make_pipeline(shrink, LogisticRegression(class_weight="balanced", tol=3e-4))
     else:
         model = MLPClassifier((128,), alpha=0.1, learning_rate_init=3e-3, batch_size=min(128, len(codes)))
         model.set_params(max_iter=epochs_for(len(codes)), random_state=seed)

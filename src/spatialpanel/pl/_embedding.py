@@ -93,11 +93,12 @@ def embedding(
 
 
 def _embed(points: np.ndarray, basis: str, seed: int) -> np.ndarray:
+    # With so few columns, scanpy uses them as they are.
     cells = AnnData(np.pad(points, [(0, 0), (0, max(2 - points.shape[1], 0))]))
     with threadpool_limits():  # numba changes the OpenMP thread count when it starts
         if basis == "tsne":
-            sc.tl.tsne(cells, use_rep="X", perplexity=min(30, (len(points) - 1) / 3), random_state=seed)
+            sc.tl.tsne(cells, perplexity=min(30, (len(points) - 1) / 3), random_state=seed)
         else:
-            sc.pp.neighbors(cells, use_rep="X", transformer="sklearn", random_state=seed)
+            sc.pp.neighbors(cells, transformer="sklearn", random_state=seed)
             sc.tl.umap(cells, random_state=seed)
     return cells.obsm[f"X_{basis}"]
