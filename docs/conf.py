@@ -18,19 +18,8 @@ html_theme = "furo"
 html_title = project
 html_show_copyright = False
 autodoc_typehints = "description"
-autodoc_typehints_description_target = "documented_params"
+autodoc_typehints_description_target = "documented"
 napoleon_google_docstring = False
-napoleon_use_rtype = False
+napoleon_custom_sections = ["Returns"]  # prose here, not a list of types
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the notebooks are stored with their outputs
-
-
-def returns_as_prose(app, what, name, obj, options, lines):
-    """Keep napoleon from reading each line of a Returns section as a type."""
-    if "Returns" in lines:
-        start = lines.index("Returns")
-        lines[start : start + 2] = [".. rubric:: Returns", ""]
-
-
-def setup(app):
-    app.connect("autodoc-process-docstring", returns_as_prose, priority=100)

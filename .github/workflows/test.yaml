@@ -28,4 +28,4 @@ jobs:
           ruff check .
           ruff format --check .
           mypy src
-          sphinx-build -W docs docs/_build
+          sphinx-build -W docs docs/_build/html
