@@ -84,11 +84,30 @@ class Opened:
                 "or pass `genes`, such as `sp.get.panel(reference).index`."
             )
         table = self.run.genes(*roles)
-        positions = self.match(zip(table["gene_id"], table["gene"], strict=True))
+        positions = self.stored(table)
         # The design has already reported the base genes that its data lacked.
         if len(lost := table["gene"][(positions < 0) & (table["role"] == "panel")]):
             raise ValueError(f"The panel's genes {listed(lost)} are no longer in the data. Use the whole object.")
         return pd.DataFrame({"gene": table["gene"].to_numpy(), "role": table["role"].to_numpy(), "position": positions})
+
+    def stored(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the position of each gene in some rows of the design's table, or -1."""
+        assert self.run is not None
+        positions = self.match(zip(table["gene_id"], table["gene"], strict=True))
+        for name in table["gene"][positions < 0].unique():  # a symbol that several genes share, and no ID
+            if len(sharing := self.genes.find(name)) > 1:
+                rows = (table["gene"] == name).to_numpy() & (positions < 0)
+                positions[rows] = self.run.tell_apart(sharing, table["rank"][rows])
+        return positions
+
+    def find(self, names: Iterable[str]) -> np.ndarray:
+        """Return the position of each name that fits just one gene, or -1."""
+        return self.match([name] for name in names)
+
+    def found(self, names: Iterable[str]) -> np.ndarray:
+        """Return the sorted positions of those names that fit just one gene."""
+        positions = self.find(names)
+        return np.unique(positions[positions >= 0])
 
     def match(self, aliases: Iterable[Iterable[str]]) -> np.ndarray:
         """Return the position of each gene by the first of its names that fits just one gene here, or -1."""

@@ -1,7 +1,7 @@
 """The one place that knows how results are laid out in `var` and `uns`."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,14 @@ class Run:
         """Return the table's rows for some of the roles `panel`, `spare` and `base`."""
         table = self.frame("table")
         return table[table["role"].isin(roles)]
+
+    def tell_apart(self, positions: list[int], ranks: Iterable[float]) -> list[int]:
+        """Return which of some genes has each rank, or -1. Base genes have none, and come in their order."""
+        if f"{self.key}_rank" not in list(self.holder.var.columns):
+            return [-1 for _ in ranks]
+        own, unranked = column(self.holder.var, f"{self.key}_rank"), iter(positions)
+        by_rank = {own[position]: position for position in positions}
+        return [next(unranked, -1) if pd.isna(rank) else by_rank.get(rank, -1) for rank in ranks]
 
     @property
     def reading(self) -> Reading:

@@ -102,6 +102,7 @@ def test_wishes_come_from_files_and_names(run, tmp_path):
         ("design cells.h5ad --setting step=3", "Did you mean 'steps'"),
         ("design cells.h5ad --include absent.csv", "absent.csv"),
         ("evaluate cells.h5ad", "holds no panel"),
+        ("evaluate cells.h5ad --genes G20,G21 -o s.csv -o r.html", "holds no panel"),
         ("report cells.h5ad -o r.html", "holds no panel"),
     ],
 )

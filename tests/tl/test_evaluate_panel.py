@@ -180,3 +180,21 @@ def test_with_nested_batches_every_fold_holds_each_condition(adata):
     sp.tl.evaluate_panel(adata, MARKERS, groupby="state", batch_key="animal", baselines=None)
     assert adata.uns["panel_eval"]["params"]["n_folds"] == 2
     assert adata.uns["panel_eval"]["scores"].query("metric == 'macro_f1'")["value"].min() > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_a_chosen_gene_is_told_from_its_namesake_without_ids(adata, quick):
+    del adata.var["gene_ids"]
+    adata.var_names = [*adata.var_names[:-2], "G20", "T3M0"]
+    adata = adata[:, ::-1].copy()  # the namesake that marks nothing comes first
+    others = adata.var_names[adata.var_names.str.match("T.M[12]")]
+    sp.tl.design_panel(
+        adata,
+        n_genes=4,
+        exclude=others,
+        base_panel=["G20"],
+        settings=quick["gist"],
+    )
+    assert sp.tl.evaluate_panel(adata, baselines=None, n_folds=2)["n_genes"].item() == 6
+    assert sp.tl.crowding(adata).loc["type 3", "top_genes"].startswith("T3M0")
+    assert len(adata.uns["panel_crowding"]["genes"]) == 6

@@ -21,7 +21,8 @@ from spatialpanel._selection.screen import screen_genes
 from spatialpanel._selection.search import Problem, Search
 from spatialpanel._settings import GpdSettings
 
-_PRIORITY_PRICE = 0.066  # of the objective, for a priority of 1 at a `priority_weight` of 1
+_PRIORITY_PRICE = 0.105  # of the error between types, for a priority of 1 at a `priority_weight` of 1
+_VARIATION_EXCHANGE = 1 / 3  # a gene removes about this share as much of the unexplained variation
 _LEAST_WORTH = 0.003  # where the size is an upper bound, a gene must remove about this share of the error left
 _COPY_CORRELATION = 0.95
 _LOAD_ROUNDS = 12
@@ -59,7 +60,8 @@ def plan_design(profile: Profile, request: Request) -> Plan:
 
     rules, base = wishes.rules.restrict(genes), wishes.base[genes]
     terms = build_terms(profile, features, weights, targets)
-    bonus = _PRIORITY_PRICE * request.priority_weight * wishes.priority[genes]
+    price = _PRIORITY_PRICE * max(1 - weights.get("variation", 0), _VARIATION_EXCHANGE)
+    bonus = price * request.priority_weight * wishes.priority[genes]
     bonus -= _copies(terms, wishes.named[genes] | base) & ~wishes.named[genes]
     problem = Problem(terms, rules, base, bonus, max(_LEAST_WORTH, 4 / reference.n_cells))
     problem = _with_load_prices(problem)

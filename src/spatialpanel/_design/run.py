@@ -50,7 +50,9 @@ def run_design(plan: Plan, *, show_progress: bool = True) -> Design:
 def _refine(plan: Plan, selection: Selection) -> np.ndarray:
     """Mend the network's panel where it breaks a rule, and swap genes where the closed form is clearly against it."""
     task, problem = plan.task, plan.problem
-    problem = replace(problem, bonus=problem.bonus + _TRUST * task.slot_worth * selection.chosen)
+    # A wish has to earn its place at its own price, so that `priority_weight` means the same in every method.
+    trusted = selection.chosen & (task.priority == 0)
+    problem = replace(problem, bonus=problem.bonus + _TRUST * task.slot_worth * trusted)
     considered = np.ones_like(task.held)
     if plan.request.training.warm_start and not len(problem.rules.load):
         considered = task.shortlist | selection.chosen | (problem.rules.markers.getnnz(axis=0) > 0)

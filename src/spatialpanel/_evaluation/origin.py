@@ -53,10 +53,7 @@ def trace(name: str, genes: Genes, opened: Opened) -> GivenPanel:
 def _fits(name: str, listed: np.ndarray, opened: Opened) -> Iterator[tuple[float, GivenPanel]]:
     for run in sorted(stored_runs(opened.adata), key=lambda run: run.key != opened.key):
         source = Opened(opened.data, run.key, run, run.reading)
-        panel, base = (
-            opened.match(zip(table["gene_id"], table["gene"], strict=True))
-            for table in (run.genes("panel"), run.genes("base"))
-        )
+        panel, base = source.stored(run.genes("panel")), source.stored(run.genes("base"))
         base = np.unique(base[base >= 0])
         own = np.setdiff1d(listed, base)
         given, shared = GivenPanel(name, np.union1d(own, base), len(base), source), np.isin(own, panel).sum()

@@ -51,8 +51,8 @@ def _on_file(command: str, options: dict[str, Any]) -> pd.DataFrame | None:
         data = files.enter_context(open_lazily(outputs.data))
         if command == "design":
             return _design(data, options, outputs)
-        if command == "report" or not lists:
-            _require_design(data, outputs, ", or pass `genes`" if command == "evaluate" else "")
+        if command == "report" or outputs.describe_a_design or not lists:
+            _require_design(data, outputs, ", or pass `genes`" if command == "evaluate" and not lists else "")
         if command == "report":
             if not outputs.output and not outputs.xenium:
                 raise ValueError("Name a file to write, such as `output=report.html`.")

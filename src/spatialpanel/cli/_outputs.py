@@ -28,6 +28,10 @@ class Outputs:
     overwrite: bool = False
     key: str = "panel"
 
+    @property
+    def describe_a_design(self) -> bool:
+        return bool(self.xenium or self._ending(*REPORT_ENDINGS))
+
     def check_paths(self, inputs: list[Path]) -> None:
         """Refuse, before any work, a file that should not be written."""
         endings = (*TABLE_ENDINGS, *REPORT_ENDINGS, ".zip", self.data.suffix.lower())

@@ -58,7 +58,7 @@ def write_panel(
     if format == "table" and gene_ids is None:
         write_table(table, path, overwrite)
         return
-    positions = opened.match(zip(table["gene_id"], table["gene"], strict=True))
+    positions = opened.stored(table)
     found = positions >= 0
     known = identify(opened.adata, opened.reading, gene_ids)
     table.loc[found, ["symbol", "gene_id"]] = known.to_numpy()[positions[found]]
@@ -72,7 +72,7 @@ def write_panel(
 def _xenium_list(opened: Opened, table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
     require_ids(table[["symbol", "gene_id"]])
     assert opened.request is not None
-    forced = (positions >= 0) & np.isin(positions, opened.match([name] for name in opened.request.include))
+    forced = np.isin(positions, opened.found(opened.request.include))
     return pd.DataFrame(
         {
             "Gene": table["symbol"],

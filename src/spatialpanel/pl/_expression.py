@@ -128,7 +128,7 @@ def _by_type(small: AnnData) -> dict[str, list[str]]:
 def _by_complex(opened: Opened, panel: pd.DataFrame) -> dict[str, list[str]]:
     drawn, complete = dict(zip(panel["position"], map(plain, panel["gene"]), strict=True)), {}
     for title, subunits in (opened.request.complexes if opened.request else {}).items():
-        positions = opened.match([name] for name in subunits)
+        positions = opened.find(subunits)
         if all(position in drawn for position in positions):
             complete[plain(title)] = [drawn[position] for position in positions]
     if not complete:

@@ -15,7 +15,7 @@ from spatialpanel._evaluation.origin import GivenPanel, trace
 from spatialpanel._evaluation.study import Outcome, Protocol, Study, plan_study
 from spatialpanel._evaluation.tables import Classes, score_table, summarise, type_tables
 from spatialpanel._messages import listed, warn
-from spatialpanel._panel import Genes, GroupBy, Opened, open_data, require_writable
+from spatialpanel._panel import Genes, GroupBy, open_data, require_writable
 from spatialpanel._record import write_result
 from spatialpanel._reference.libraries import LibraryKey
 from spatialpanel._reference.read import read_reference
@@ -140,7 +140,7 @@ def evaluate_panel(
             opened.reference(protocol.sampling),
             protocol,
             hold_out=hold_out,
-            markers=_found(marker_names, opened),
+            markers=opened.found(marker_names),
             layout=layout,
             others=others,
         )
@@ -155,9 +155,9 @@ def evaluate_panel(
         pairing = Pairing(reference, tested, tested.reference(protocol.sampling), label_map)
         pairing.refuse_shared_cells(opened)
         exact = [Fixed(panel.name, pairing.measured(panel)) for panel in panels]
-        study = plan_study(tested, pairing.test, protocol, hold_out=batch_key, markers=_found(marker_names, tested))
+        study = plan_study(tested, pairing.test, protocol, hold_out=batch_key, markers=tested.found(marker_names))
         cells, shared = TrainingCells({opened.reading: Profile(reference)}, layout, random_state), pairing.in_test >= 0
-        n_new = shared[np.setdiff1d(panels[0].genes, _found(like.base_panel, opened))].sum()
+        n_new = shared[np.setdiff1d(panels[0].genes, opened.found(like.base_panel))].sum()
         exact += [Fixed(name, Baseline(name, int(n_new), like, shared).choose(cells)) for name in simple]
         outcomes, classes = pairing.score(study, exact)
 
@@ -185,11 +185,6 @@ def _marker_names(markers: Any) -> Sequence[str]:
     if isinstance(markers, Mapping):
         return [name for names in marker_map(markers).values() for name in names]
     return gene_list(markers, "markers")
-
-
-def _found(names: Sequence[str], opened: Opened) -> np.ndarray:
-    positions = opened.match([name] for name in names)
-    return np.unique(positions[positions >= 0])
 
 
 def _protocol_of(panel: GivenPanel, *, external: bool) -> str:

@@ -133,8 +133,7 @@ def _signature_members(signatures: Mapping[str, Iterable[str]], opened: Opened) 
     """Return gene positions x types, with each type's genes weighted to give their mean."""
     if not isinstance(signatures, Mapping):
         raise TypeError("`signatures` must map each cell type to its genes.")
-    found = {kind: opened.match([name] for name in names) for kind, names in marker_map(signatures).items()}
-    found = {kind: np.unique(positions[positions >= 0]) for kind, positions in found.items()}
+    found = {kind: opened.found(names) for kind, names in marker_map(signatures).items()}
     if empty := [kind for kind, positions in found.items() if not len(positions)]:
         warn(f"`signatures`: the data has no gene of {listed(empty)}.")
     if len(empty) == len(found):

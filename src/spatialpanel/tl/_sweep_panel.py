@@ -99,10 +99,8 @@ def sweep_panel(
 
     reference = opened.reference(protocol.sampling)
     wished = _Wished(opened, base)
-    markers = opened.match([name] for names in base.markers.values() for name in names)
-    study = plan_study(
-        opened, reference, protocol, hold_out=reading.batch_key, markers=np.unique(markers[markers >= 0]), layout=layout
-    )
+    markers = opened.found(name for names in base.markers.values() for name in names)
+    study = plan_study(opened, reference, protocol, hold_out=reading.batch_key, markers=markers, layout=layout)
     goal_metric = goal_metric or ("macro_f1" if "macro_f1" in study.metrics else study.metrics[0])
     if goal_metric not in study.metrics:
         raise not_found("goal_metric", goal_metric, "`metrics`", study.metrics)
@@ -146,7 +144,7 @@ class _Wished:
         wishes += [("complex", title, names) for title, names in request.complexes.items()]
         self.table = pd.DataFrame([wish[:2] for wish in wishes], columns=["kind", "name"], dtype=object)
         measured = {name.upper() for name in request.base_panel}
-        self.members = [opened.match([name] for name in names if name.upper() not in measured) for *_, names in wishes]
+        self.members = [opened.find(name for name in names if name.upper() not in measured) for *_, names in wishes]
 
     def shares(self, outcomes: Sequence[Outcome]) -> pd.DataFrame:
         """Return the share of folds in which each wish was granted."""
