@@ -30,7 +30,10 @@ class Split:
         self.reference, self.markers, self.classifier, self.seed = reference, markers, classifier, seed
         self.cells = np.flatnonzero(~held_out), np.flatnonzero(held_out)
         self.weights = self.parts(reference.represents)
-        self.training = Profile(reference.take(self.cells[0]))
+
+    @cached_property
+    def training(self) -> Profile:
+        return Profile(self.reference.take(self.cells[0]))
 
     def parts(self, values: np.ndarray) -> Pair:
         return values[self.cells[0]], values[self.cells[1]]

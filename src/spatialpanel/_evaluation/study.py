@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from spatialpanel._checks import check_number
-from spatialpanel._evaluation.contenders import Contender, TrainingCells
+from spatialpanel._evaluation.contenders import Contender, Fixed, TrainingCells
 from spatialpanel._evaluation.folds import deal_batches, deal_cells, why_unscored
 from spatialpanel._evaluation.metrics import OF_CONFUSION, resolve_metrics
 from spatialpanel._evaluation.split import Split, View
@@ -106,7 +106,9 @@ class Study:
         held_out = {reading: self.folds[cells.rows] == fold for reading, cells in self.references.items()}
         split = Split(self.reference, held_out[first], self.markers, self.protocol.classifier, seed)
         profiles = {other: Profile(self.references[other].take(np.flatnonzero(~held_out[other]))) for other in others}
-        cells = TrainingCells({first: split.training, **profiles}, self.layout, (seed + fold) % 2**32)
+        if not all(isinstance(contender, Fixed) for contender in contenders):
+            profiles = {first: split.training, **profiles}
+        cells = TrainingCells(profiles, self.layout, (seed + fold) % 2**32)
         views = {view_of(name) for name in self.metrics} - {None}
         outcomes = []
         for contender in contenders:

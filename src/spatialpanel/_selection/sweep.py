@@ -1,6 +1,7 @@
 """A linear model whose genes can be switched on and off cheaply."""
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 
 class SweptCovariance:
@@ -31,7 +32,8 @@ class SweptCovariance:
         """Switch genes, and return signals x genes whose products each signal's explained square gains or loses."""
         sign = 1 if on else -1
         rows = self.rows(genes)
-        whiten = np.linalg.inv(np.linalg.cholesky(sign * rows[:, genes].astype(np.float64))).astype(np.float32)
+        lower = np.linalg.cholesky(sign * rows[:, genes].astype(np.float64))
+        whiten = dtrtri(lower, lower=True)[0].astype(np.float32)
         rows[np.arange(len(genes)), genes] -= sign
         factors, effects = whiten @ rows, self.signals[:, genes] @ whiten.T
         # New arrays, not updates in place: `state` hands out the old ones.
