@@ -37,6 +37,11 @@ def summarise(scores: pd.DataFrame) -> dict[str, float]:
     return {**scores.iloc[-1].to_dict(), **scores.iloc[:-1].std().add_suffix("_sd").to_dict()}
 
 
+def by_fold(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the folds' values as a long table."""
+    return scores.iloc[:-1].reset_index(names="fold").melt("fold", var_name="metric")
+
+
 def type_tables(
     name: str, outcomes: Sequence[Outcome], classes: dict[str, Classes]
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

@@ -8,12 +8,13 @@ from anndata import AnnData
 from mudata import MuData
 
 from spatialpanel._constraints.arguments import gene_list, marker_map
-from spatialpanel._evaluation.baselines import ALL_GENES, resolve_baselines
+from spatialpanel._evaluation.baselines import resolve_baselines
 from spatialpanel._evaluation.contenders import Baseline, Contender, Fixed, TrainingCells
 from spatialpanel._evaluation.external import Pairing
-from spatialpanel._evaluation.origin import GivenPanel, trace
-from spatialpanel._evaluation.study import Outcome, Protocol, Study, plan_study
-from spatialpanel._evaluation.tables import Classes, score_table, summarise, type_tables
+from spatialpanel._evaluation.origin import trace
+from spatialpanel._evaluation.study import Protocol, plan_study
+from spatialpanel._evaluation.summary import evaluation_result
+from spatialpanel._evaluation.tables import Classes
 from spatialpanel._messages import listed, warn
 from spatialpanel._panel import Genes, GroupBy, open_data, require_writable
 from spatialpanel._record import write_result
@@ -161,7 +162,7 @@ def evaluate_panel(
         exact += [Fixed(name, Baseline(name, int(n_new), like, shared).choose(cells)) for name in simple]
         outcomes, classes = pairing.score(study, exact)
 
-    result = _result(panels, simple, outcomes, classes, study, external=test is not None)
+    result = evaluation_result(panels, simple, outcomes, classes, study, external=test is not None)
     write_result(opened.adata, key, "eval", result)
     if len(unscored := result["unscored"].query("reason != 'not in the test set'").drop_duplicates("type")):
         warn(f"These types count in no score: {listed(unscored['type'] + ' (' + unscored['reason'] + ')')}.")
@@ -185,64 +186,3 @@ def _marker_names(markers: Any) -> Sequence[str]:
     if isinstance(markers, Mapping):
         return [name for names in marker_map(markers).values() for name in names]
     return gene_list(markers, "markers")
-
-
-def _protocol_of(panel: GivenPanel, *, external: bool) -> str:
-    if panel.source is None:
-        return "list of unknown origin: flattered if these cells chose it"
-    if external:
-        return "exact panel, on the test set"
-    done = ", then cut to its first genes" if panel.top else ", then edited alike" if panel.edits else ""
-    return f"designed again in each fold{done}"
-
-
-def _result(
-    panels: list[GivenPanel],
-    baselines: list[str],
-    outcomes: list[list[Outcome]],
-    classes: dict[str, Classes],
-    study: Study,
-    *,
-    external: bool,
-) -> dict[str, Any]:
-    how = "chosen on the reference" if external else "chosen in each fold"
-    about = [(panel.name, _protocol_of(panel, external=external), panel.design_key) for panel in panels]
-    about += [(name, "principal components" if name == ALL_GENES else how, "") for name in baselines]
-    rows, scores, chosen = [], [], []
-    by_type: list[tuple[pd.DataFrame, pd.DataFrame]] = []
-    for (name, protocol, design), own in zip(about, outcomes, strict=True):
-        table, names = score_table(own, study.metrics, classes), study.reference.genes.names
-        size = round(np.mean([len(names if outcome.genes is None else outcome.genes) for outcome in own]))
-        rows.append({"panel": name, "n_genes": size, **summarise(table), "protocol": protocol, "design": design})
-        scores.append(table.iloc[:-1].reset_index(names="fold").melt("fold", var_name="metric").assign(panel=name))
-        by_type += type_tables(name, own, classes)
-        chosen += [
-            (name, fold, gene) for fold, one in enumerate(own) if one.genes is not None for gene in names[one.genes]
-        ]
-    per_type, confusion = (
-        (pd.concat(parts) for parts in zip(*by_type, strict=True)) if by_type else (pd.DataFrame(),) * 2
-    )
-    unscored = [
-        (view, name, size, why)
-        for view, own_classes in classes.items()
-        for name, size, why in zip(own_classes.names, own_classes.sizes, own_classes.unscored, strict=True)
-        if why
-    ]
-    classifier = study.protocol.classifier
-    return {
-        "summary": pd.DataFrame(rows),
-        "scores": pd.concat(scores)[["panel", "fold", "metric", "value"]],
-        "per_type": per_type,
-        "confusion": confusion,
-        "unscored": pd.DataFrame(unscored, columns=["view", "type", "n_cells", "reason"]).astype({"n_cells": int}),
-        "genes": pd.DataFrame(chosen, columns=["panel", "fold", "gene"]),
-        "params": {
-            "on": "test" if external else "reference",
-            "groupby": study.reference.groups.column,
-            "held_out_batches": study.held_batches or "",
-            "classifier": classifier if isinstance(classifier, str) else type(classifier).__name__,
-            "n_folds": study.n_folds,
-            "n_cells": study.reference.n_cells,
-            "random_state": study.protocol.random_state,
-        },
-    }

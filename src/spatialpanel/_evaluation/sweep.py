@@ -1,0 +1,127 @@
+"""The designs of a sweep, and what it stores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spatialpanel._constraints.wishes import resolve_wishes
+from spatialpanel._evaluation.baselines import ALL_GENES
+from spatialpanel._evaluation.contenders import Baseline, Contender, Redesign
+from spatialpanel._evaluation.study import Outcome, Study
+from spatialpanel._evaluation.tables import Classes, by_fold, score_table, summarise
+from spatialpanel._messages import info, warn
+from spatialpanel._panel import Opened
+from spatialpanel._request import SETTINGS, Request, default_variation_weight
+from spatialpanel._selection.profile import Profile
+
+AXES = ("method", "n_genes", "priority_weight", "variation_weight", "random_state")
+_MOST_DESIGNS = 1000
+_COUNTS = {"n_prioritised": "priority", "n_complexes": "complex"}
+
+
+def run_sweep(
+    study: Study, opened: Opened, requests: list[Request], baselines: list[str], goal: float | None, goal_metric: str
+) -> dict[str, Any]:
+    sizes, wished = sorted({request.n_genes for request in requests}), _Wished(opened, requests[0])
+    _check_ends(Profile(study.reference), requests, sizes)
+    contenders: list[Contender] = [Redesign(request.method, opened.reading, request) for request in requests]
+    contenders += [
+        Baseline(name, size, requests[0]) for name in baselines for size in (sizes[:1] if name == ALL_GENES else sizes)
+    ]
+    rows, scores, taken = [], [], []
+    for number, (contender, outcomes) in enumerate(zip(contenders, study.run(contenders), strict=True)):
+        table, shares = score_table(outcomes, study.metrics, Classes.of(study)), wished.shares(outcomes)
+        counts = {name: shares.loc[shares["kind"] == kind, "share"].sum() for name, kind in _COUNTS.items()}
+        rows.append({**_settings_of(contender, opened), **summarise(table), **counts})
+        scores.append(by_fold(table).assign(row=number))
+        taken.append(shares[shares["share"] > 0].assign(row=number))
+    table = pd.DataFrame(rows, columns=list(rows[0]))
+    return {
+        "table": table,
+        "scores": pd.concat(scores),
+        "taken": pd.concat(taken),
+        "n_wished": {name: int((wished.table["kind"] == kind).sum()) for name, kind in _COUNTS.items()},
+        "goal": goal,
+        "goal_metric": goal_metric,
+        "smallest": None if goal is None else _smallest(table.iloc[: len(requests)], goal_metric, goal),
+    }
+
+
+class _Wished:
+    """The prioritised genes and the complexes of a request."""
+
+    def __init__(self, opened: Opened, request: Request) -> None:
+        wishes: list[tuple[str, str, tuple[str, ...]]] = [("priority", name, (name,)) for name in request.priorities]
+        wishes += [("complex", title, names) for title, names in request.complexes.items()]
+        self.table = pd.DataFrame([wish[:2] for wish in wishes], columns=["kind", "name"], dtype=object)
+        measured = {name.upper() for name in request.base_panel}
+        self.members = [opened.find(name for name in names if name.upper() not in measured) for *_, names in wishes]
+
+    def shares(self, outcomes: Sequence[Outcome]) -> pd.DataFrame:
+        """Return the share of folds in which each wish was granted."""
+        panels = [set(outcome.genes) for outcome in outcomes if outcome.genes is not None]
+        granted = [sum(panel.issuperset(members) for panel in panels) for members in self.members]
+        return self.table.assign(share=np.array(granted) / len(outcomes))
+
+
+def combinations(base: Request, given: dict[str, Any], settings: Any, *, explicit: bool) -> list[Request]:
+    axes = {}
+    for name, values in given.items():
+        values = getattr(base, name) if values is None else values
+        axes[name] = list(dict.fromkeys(values)) if pd.api.types.is_list_like(values) else [values]
+        if not axes[name]:
+            raise ValueError(f"`{name}` is empty. Give at least one value, or leave it out.")
+    if (total := np.prod([len(values) for values in axes.values()], dtype=float)) > _MOST_DESIGNS:
+        raise ValueError(f"The sweep has {total:,.0f} combinations, and the limit is {_MOST_DESIGNS:,}.")
+    if len(axes["priority_weight"]) > 1 and not (base.priorities or base.complexes):
+        raise ValueError("`priority_weight` changes nothing without wishes. Pass `priorities` or `complexes`.")
+    requests = [replace(base, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+    fitting = [isinstance(settings, SETTINGS[request.method]) for request in requests]
+    if explicit and not any(fitting):
+        replace(requests[0], settings=settings)  # raises, unless they are None
+    return [
+        replace(request, settings=settings) if fits else request
+        for request, fits in zip(requests, fitting, strict=True)
+    ]
+
+
+def _check_ends(profile: Profile, requests: list[Request], sizes: list[int]) -> None:
+    """Refuse, before any training, a smallest or largest size that cannot be met."""
+    from spatialpanel._design.cautions import cautions
+    from spatialpanel._design.plan import plan_design
+
+    resolve_wishes(replace(requests[0], n_genes=sizes[-1]), profile.reference.genes, profile.facts)
+    for caution in cautions(plan_design(profile, replace(requests[0], n_genes=sizes[0]))):
+        warn(caution.replace(" `sp.get.unmet` lists them.", ""))
+
+
+def _settings_of(contender: Contender, opened: Opened) -> dict[str, Any]:
+    if isinstance(contender, Baseline):
+        return {
+            "method": contender.name,
+            "n_genes": opened.adata.n_vars if contender.name == ALL_GENES else contender.n_genes,
+        }
+    assert isinstance(contender, Redesign)
+    values, reading = {name: getattr(contender.request, name) for name in AXES}, opened.reading
+    if values["variation_weight"] is None:
+        values["variation_weight"] = default_variation_weight(
+            contender.name, bool(reading.groupby), bool(reading.target)
+        )
+    return values
+
+
+def _smallest(designs: pd.DataFrame, metric: str, goal: float) -> int | None:
+    means = designs.groupby(list(AXES[:-1]))[metric].mean().reset_index()
+    reaching = means[means[metric] <= goal if metric.startswith("redundancy") else means[metric] >= goal]
+    if reaching.empty:
+        warn(
+            f"No panel reaches {metric} {goal:g}: they lie from {means[metric].min():.3f} to {means[metric].max():.3f}."
+        )
+        return None
+    best = reaching.sort_values(["n_genes", metric], ascending=[True, False]).iloc[0]
+    info(f"The smallest panel that reaches {metric} {goal:g} has {best['n_genes']} genes, by {best['method']}")
+    return int(best["n_genes"])
