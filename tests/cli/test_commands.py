@@ -127,3 +127,13 @@ def test_a_run_that_is_terminated_while_writing_leaves_no_file(run, tmp_path, mo
     monkeypatch.setattr(shutil, "copyfileobj", terminate)
     assert run(f"design cells.h5ad {QUICK} -o panel.csv")[0] == 130
     assert [path.name for path in tmp_path.iterdir()] == ["cells.h5ad"]
+
+
+@pytest.mark.parametrize("source", ["mine", "features.tsv"])
+def test_ids_come_from_a_column_or_a_file(run, adata, tmp_path, source):
+    adata.var["mine"] = adata.var.pop("gene_ids")
+    adata.var["mine"].reset_index().iloc[:, ::-1].to_csv("features.tsv", sep="\t", header=False, index=False)
+    adata.write_h5ad("cells.h5ad")
+    assert "Supply them with --gene-ids" in run(f"design cells.h5ad {QUICK} --xenium order.csv")[2]
+    run(f"design cells.h5ad {QUICK} --xenium order.csv --gene-ids {source}")
+    assert "T0M0,ENSG00000000000,," in (tmp_path / "order.csv").read_text()

@@ -64,8 +64,11 @@ def _on_file(command: str, options: dict[str, Any]) -> pd.DataFrame | None:
 
 
 def _design(data: AnnData | MuData, options: dict[str, Any], outputs: Outputs) -> pd.DataFrame:
+    var = modality(data, options.get("mod", "rna")).var
+    if outputs.gene_ids in var:
+        options["gene_ids"] = outputs.gene_ids
     wished = options.get("priorities")
-    if isinstance(wished, list) and len(wished) == 1 and wished[0] in modality(data, options.get("mod", "rna")).var:
+    if isinstance(wished, list) and len(wished) == 1 and wished[0] in var:
         options["priorities"] = wished[0]
     options["settings"] = _settings(
         options.get("method", "gist"), options.pop("published", False), options.get("settings", [])

@@ -22,7 +22,7 @@ class Outputs:
     data: Path
     output: list[Path] = field(default_factory=list)
     xenium: Path | None = None
-    id_file: Path | None = None
+    gene_ids: str | None = None
     spares: bool = False
     title: str = "Gene panel"
     overwrite: bool = False
@@ -36,7 +36,9 @@ class Outputs:
         """Refuse, before any work, a file that should not be written."""
         endings = (*TABLE_ENDINGS, *REPORT_ENDINGS, ".zip", self.data.suffix.lower())
         wanted = [(path, endings) for path in self.output] + [(self.xenium, (".csv",))] * (self.xenium is not None)
-        sources = [path.resolve() for path in (self.data, self.id_file, *inputs) if path is not None and path.exists()]
+        sources = [
+            path.resolve() for path in (self.data, *inputs, *map(Path, filter(None, [self.gene_ids]))) if path.exists()
+        ]
         places: list[Path] = []
         for path, allowed in wanted:
             assert path is not None
@@ -50,9 +52,9 @@ class Outputs:
     def check_data(self, opened: Opened) -> None:
         """Refuse, before training, data that could not give the Xenium files."""
         if self._ending(".zip"):
-            find_bundle(opened, self.id_file)
-        if self.xenium or self.id_file:
-            genes = identify(opened.adata, opened.reading, self.id_file)
+            find_bundle(opened, self.gene_ids)
+        if self.xenium or self.gene_ids:
+            genes = identify(opened.adata, opened.reading, self.gene_ids)
             if (genes["gene_id"] == "").all():
                 require_ids(genes)
 
@@ -61,7 +63,7 @@ class Outputs:
         key, overwrite = self.key, self.overwrite
         for path in self._ending(*TABLE_ENDINGS):
             if scores is None:
-                io.write_panel(data, path, spares=self.spares, gene_ids=self.id_file, key=key, overwrite=overwrite)
+                io.write_panel(data, path, spares=self.spares, gene_ids=self.gene_ids, key=key, overwrite=overwrite)
             else:
                 write_table(scores.reset_index(), path, overwrite)
         for path in self._ending(self.data.suffix.lower()):
@@ -72,9 +74,9 @@ class Outputs:
         for path in self._ending(*REPORT_ENDINGS):
             io.write_report(data, path, title=self.title, key=key, overwrite=overwrite)
         if self.xenium:
-            io.write_panel(data, self.xenium, format="xenium", gene_ids=self.id_file, key=key, overwrite=overwrite)
+            io.write_panel(data, self.xenium, format="xenium", gene_ids=self.gene_ids, key=key, overwrite=overwrite)
         for path in self._ending(".zip"):
-            io.write_reference(data, path, gene_ids=self.id_file, mod=mod, key=key, overwrite=overwrite)
+            io.write_reference(data, path, gene_ids=self.gene_ids, mod=mod, key=key, overwrite=overwrite)
         for path in filter(None, [*self.output, self.xenium]):
             info(f"Wrote {path}")
 

@@ -62,7 +62,7 @@ def _command(commands: Any, name: str, about: str, table: str) -> ArgumentParser
         "-o", "--output", type=Path, action="append", metavar="FILE", help="a file to write, see below; may be repeated"
     )
     add("--xenium", type=Path, metavar="FILE.csv", help="write the Xenium gene list")
-    add("--id-file", type=Path, metavar="FILE", help="symbols and Ensembl IDs for the files, such as features.tsv.gz")
+    add("--gene-ids", metavar="COLUMN|FILE", help="Ensembl IDs: a var column, or a file such as features.tsv.gz")
     add("--spares", action="store_true", help="add the spares to the table of genes")
     add("--title", metavar="TEXT", help="the report's heading")
     add("--overwrite", action="store_true", help="replace files that exist")
@@ -72,7 +72,7 @@ def _command(commands: Any, name: str, about: str, table: str) -> ArgumentParser
     return parser
 
 
-def _reading(parser: ArgumentParser) -> Any:
+def _reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the data").add_argument
     add("--groupby", nargs="+", metavar="COLUMN", help="obs columns of labels, or 'none' (default: found by name)")
     add("--batch-key", metavar="COLUMN", help="obs column of donors, studies or tissues")
@@ -80,7 +80,6 @@ def _reading(parser: ArgumentParser) -> Any:
     add("--use-raw", action=BooleanOptionalAction, help="read .raw")
     add("--gene-symbols", metavar="COLUMN", help="var column of symbols")
     add("--mod", metavar="NAME", help="the modality with the genes (default: rna)")
-    return add
 
 
 def _running(parser: ArgumentParser) -> Any:
@@ -118,7 +117,7 @@ def _design(parser: ArgumentParser) -> None:
     add("--max-expression", type=float, metavar="X", help="greatest such mean")
     add("--max-load", type=float, metavar="X", help="greatest sum of the panel's means in any type")
 
-    _reading(parser)("--gene-ids", metavar="COLUMN", help="var column of Ensembl IDs (default: found by name)")
+    _reading(parser)
     add = _running(parser)
     add("--published", action="store_true", help="train with the paper's settings, which is slow")
     add(
