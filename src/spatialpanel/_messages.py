@@ -55,4 +55,6 @@ def progress(description: str, total: int, *, show: bool = True, slow_only: bool
 
     verbosity = int(settings.verbosity)
     delay = _QUIET_SECONDS if slow_only or verbosity < 2 else 0
-    return tqdm(desc=description, total=total, disable=not show or verbosity == 0, delay=delay, leave=False)
+    interval = 0.1 if sys.stderr.isatty() else 5  # a log file keeps every redraw
+    hidden = not show or verbosity == 0
+    return tqdm(desc=description, total=total, disable=hidden, delay=delay, mininterval=interval, leave=False)

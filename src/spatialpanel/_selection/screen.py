@@ -94,7 +94,7 @@ def _by_dispersion(profile: Profile, n: int | None) -> tuple[np.ndarray, int]:
         table = sc.pp.highly_variable_genes(sc.AnnData(profile.reference.log_values), inplace=False)
     first = table["highly_variable"].to_numpy() if n is None else np.zeros(len(table), dtype=bool)
     order = np.lexsort((-table["dispersions_norm"].fillna(-np.inf).to_numpy(), ~first))
-    return _places(order), n or int(first.sum())
+    return np.argsort(order), n or int(first.sum())
 
 
 def _best_place(scores: np.ndarray) -> np.ndarray:
