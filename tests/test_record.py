@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import anndata as ad
+import matplotlib.pyplot as plt
 import mudata
 import numpy as np
 import pandas as pd
@@ -46,6 +47,11 @@ def test_format_version_1_opens():
     assert list(sp.get.confused(adata).columns) == ["type_a", "type_b", "error", "would_help"]
     request = read_run(adata).request()
     assert (request.complexes, request.settings.steps) == ({"a/b": ("G60", "G61")}, 30)
+    for plot in (sp.pl.comparison, sp.pl.confusion_matrix, sp.pl.tradeoff, sp.pl.crowding):
+        drawn = plot(adata, show=False)
+        ax = drawn[0] if isinstance(drawn, list) else drawn
+        assert ax.has_data()
+        plt.close(ax.figure)
 
 
 def test_a_newer_format_is_refused(designed):
