@@ -36,23 +36,23 @@ def scgist(adata, n_genes, wished=(), beta=0.2, seed=0):
 
 
 def spapros(adata, n_genes):
-    from spapros.se import ProbesetSelector
+    from spapros import se
 
     sc.pp.highly_variable_genes(adata, flavor="cell_ranger", n_top_genes=8000)
     started = time.perf_counter()
-    selector = ProbesetSelector(adata, celltype_key=LABEL, n=n_genes, verbosity=0, save_dir=None, n_jobs=1)
+    selector = se.ProbesetSelector(adata, celltype_key=LABEL, n=n_genes, verbosity=0, save_dir=None, n_jobs=1)
     selector.select_probeset()
     return selector.probeset.index[selector.probeset["selection"]].tolist(), time.perf_counter() - started
 
 
 def spapros_metric(adata, genes, metric, markers):
-    from spapros.ev import ProbesetEvaluator
+    from spapros import ev
 
     sc.pp.highly_variable_genes(adata, flavor="cell_ranger", n_top_genes=8000)
     named = adata.var_names.isin([*genes, *(gene for own in markers.values() for gene in own)])
     adata = adata[:, adata.var["highly_variable"] | named].copy()
     started = time.perf_counter()
-    evaluator = ProbesetEvaluator(
+    evaluator = ev.ProbesetEvaluator(
         adata, LABEL, results_dir=None, scheme="custom", metrics=[metric], marker_list=markers, verbosity=0, n_jobs=1
     )
     evaluator.evaluate_probeset(genes)
