@@ -1,7 +1,8 @@
 """Time and memory on simulated atlases. Each measurement is a process of its own: atlas.py TASK FILE."""
 
 import json
-import resource
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -78,6 +79,19 @@ def _read_once(path):
             matrix[start : start + 5000]
 
 
+def _peak_gigabytes():
+    # Not getrusage, whose peak is inherited from the parent process.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
+
+
+def _leave_the_cache(folder):
+    """Make the next read come from the disk."""
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _draw(adata, genes):
     sp.pl.spatial(adata, genes[:6], show=False)[0].figure.canvas.draw()
 
@@ -88,8 +102,10 @@ def _measure(task, path):
     warm_up()
     one_small = timed(lambda: sp.tl.design_panel(small, n_genes=300))
     genes = list(sp.get.panel(small).index)
+    _leave_the_cache(path.parent)
     if task == "read":
-        return {"seconds": timed(lambda: _read_once(path)), "small design": one_small}
+        from_disk, cached = (timed(lambda: _read_once(path)) for _ in range(2))
+        return {"seconds": from_disk, "again, cached": cached, "small design": one_small}
     on_disk = {
         "design": lambda data: sp.tl.design_panel(data, n_genes=300),
         "evaluate_panel": lambda data: sp.tl.evaluate_panel(data),
@@ -114,11 +130,11 @@ def _measure(task, path):
             "design, read_lazy": lambda: ad.experimental.read_lazy(path),
         }
         seconds = timed(lambda: on_disk["design"](opening[task]()))
-    return {"seconds": seconds, "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, **extra}
+    return {"seconds": seconds, "peak GB": _peak_gigabytes(), **extra}
 
 
 def atlas():
-    """300 genes from 10,000 to 1,000,000 cells, and the other tools on 500,000. Needs 7 GB of disk and 9 of memory."""
+    """300 genes from 10,000 to 1,000,000 cells, and the other tools on 500,000. Linux; 7 GB of disk, 9 of memory."""
     designs = ["read", "design", "design, layer", "design, backed", "design, read_lazy", "design, in memory"]
     others = ["read", "evaluate_panel", "spatial_variability", "transfer_labels", "pl.spatial"]
     for n_cells, tasks in {10_000: designs, 100_000: designs, 500_000: others, 1_000_000: designs}.items():
