@@ -51,9 +51,10 @@ def spapros_metric(adata, genes, metric, markers):
     sc.pp.highly_variable_genes(adata, flavor="cell_ranger", n_top_genes=8000)
     named = adata.var_names.isin([*genes, *(gene for own in markers.values() for gene in own)])
     adata = adata[:, adata.var["highly_variable"] | named].copy()
+    adata.obs["celltype"] = adata.obs[LABEL]  # one of its metrics knows no other name
     started = time.perf_counter()
     evaluator = ev.ProbesetEvaluator(
-        adata, LABEL, results_dir=None, scheme="custom", metrics=[metric], marker_list=markers, verbosity=0, n_jobs=1
+        adata, results_dir=None, scheme="custom", metrics=[metric], marker_list=markers, verbosity=0, n_jobs=1
     )
     evaluator.evaluate_probeset(genes)
     return genes, time.perf_counter() - started
