@@ -102,7 +102,10 @@ def test_bad_settings(setting):
         sp.GpdSettings(**setting)
 
 
-def test_ctrl_c_interrupts_and_changes_nothing(designed, monkeypatch):
+def test_ctrl_c_interrupts_and_changes_nothing(designed, monkeypatch, request):
+    # A shell's background job starts with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     handler, before, record = signal.getsignal(signal.SIGINT), designed.var.copy(), designed.uns["panel_run"]
     monkeypatch.setattr(gist.Gist, "after_step", lambda _, step: step == 5 and signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
