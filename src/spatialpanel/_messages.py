@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "IProgress not found")  # a text bar serves as well
     from tqdm.auto import tqdm
@@ -18,6 +20,11 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
     names = [repr(str(item)) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest if names else "none"
+
+
+def first_reason(reasons: dict[str, np.ndarray]) -> np.ndarray:
+    """Give each item the first reason whose mask marks it, or ""."""
+    return np.select(list(reasons.values()), list(reasons), default="").astype(object)
 
 
 def near(name: str, choices: Iterable[Any]) -> list[str]:

@@ -53,16 +53,14 @@ class Opened:
         """Take other labels. `"auto"` keeps those of the design."""
         if self.run is not None and isinstance(groupby, str) and groupby == "auto":
             return self
-        columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
-        return replace(self, reading=replace(self.reading, groupby=columns, target=None))
+        return self._relabelled(groupby)
 
     def labelled_like(self, other: "Opened", groupby: GroupBy) -> "Opened":
         """Take the labels of a second data set. `"auto"` prefers the columns that the first is labelled by."""
         if isinstance(groupby, str) and groupby == "auto":
             same = set(other.reading.groupby) <= set(obs_columns(self.data, self.reading.mod))
             groupby = (other.reading.groupby or None) if same else groupby
-        columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
-        return replace(self, reading=replace(self.reading, groupby=columns, target=None))
+        return self._relabelled(groupby)
 
     def reference(self, sampling: Sampling | None = None) -> Reference:
         """Read a sample of cells, by default the one that the design saw."""
@@ -117,6 +115,10 @@ class Opened:
     def counterparts(self, genes: GeneIndex) -> np.ndarray:
         """Return where each gene of another data set is here, by ID or else by name, or -1."""
         return self.match(zip(genes.ids, genes.names, genes.symbols, strict=True))
+
+    def _relabelled(self, groupby: GroupBy) -> "Opened":
+        columns = tuple(resolve_groupby(self.data, groupby, self.reading.mod))
+        return replace(self, reading=replace(self.reading, groupby=columns, target=None))
 
     def _listed(self, names: tuple[str, ...]) -> pd.DataFrame:
         if not names:

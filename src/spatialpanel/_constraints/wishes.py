@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sps
 
 from spatialpanel._constraints.rules import Rules
-from spatialpanel._messages import listed
+from spatialpanel._messages import first_reason, listed
 from spatialpanel._reference.genes import GeneIndex, is_spreadsheet_date
 from spatialpanel._request import Request
 
@@ -198,7 +198,7 @@ def _why_barred(
         "technical (`skip_technical`)": facts.technical & ~named & request.skip_technical,
         "marking a batch (`batch_key`)": facts.marks_batch & ~named,
     }
-    barred = np.select(list(reasons.values()), list(reasons), default="").astype(object)
+    barred = first_reason(reasons)
     # An order cannot hold one name twice, so a repeated name keeps only its named or brightest gene.
     order = np.lexsort((-brightest, ~named, barred != ""))
     repeated = order[pd.Index(genes.names[order]).duplicated()]

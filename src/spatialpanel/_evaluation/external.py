@@ -12,7 +12,7 @@ from spatialpanel._evaluation.origin import GivenPanel, trace
 from spatialpanel._evaluation.study import STANDARD, WITHIN_TEST, Outcome, Study
 from spatialpanel._evaluation.tables import Classes
 from spatialpanel._evaluation.transfer import Transfer
-from spatialpanel._messages import listed, warn
+from spatialpanel._messages import first_reason, listed, warn
 from spatialpanel._metrics.classification import confusion_matrix
 from spatialpanel._panel import Opened
 from spatialpanel._record import stored_runs
@@ -91,7 +91,7 @@ class Pairing:
         if STANDARD not in within:
             return outcomes, within
         if not len(self.names):  # only the test set has labels
-            return [[_moved(outcome) for outcome in row] for row in outcomes], {**_moved_view(within)}
+            return [[_moved(outcome) for outcome in row] for row in outcomes], _moved_view(within)
         folds, combined = study.folds[self.test.rows], []
         for panel, row in zip(panels, outcomes, strict=True):
             predicted = self._predict(panel.genes, study)
@@ -106,7 +106,7 @@ class Pairing:
             "not in the reference": known == 0,
             f"fewer than {FEWEST_CELLS} cells": seen < FEWEST_CELLS,
         }
-        unscored = np.select(list(reasons.values()), list(reasons), default="").astype(object)
+        unscored = first_reason(reasons)
         return combined, {STANDARD: Classes(self.names, seen, unscored), **_moved_view(within)}
 
     def _predict(self, genes: np.ndarray | None, study: Study) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spatialpanel._messages import first_reason
 from spatialpanel._reference.labels import Labels
 from spatialpanel._reference.reference import Reference
 
@@ -47,4 +48,4 @@ def why_unscored(labels: Labels, folds: np.ndarray) -> np.ndarray:
         f"fewer than {FEWEST_CELLS} cells": labels.sizes < FEWEST_CELLS,
         "only in one fold's batches": present.sum(axis=1) < 2,
     }
-    return np.select(list(reasons.values()), list(reasons), default="").astype(object)
+    return first_reason(reasons)

@@ -30,8 +30,7 @@ class Columns:
 
     def depth(self) -> float:
         """Return the median sum of a cell over these genes, on the linear scale."""
-        totals = np.asarray(self.linear().sum(axis=1)).ravel()
-        return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
+        return median_depth(np.asarray(self.linear().sum(axis=1)).ravel())
 
     def linear(self) -> sps.csr_matrix:
         """Return the values with any logarithm undone."""
@@ -84,10 +83,14 @@ class PackedColumns:
         return values
 
 
+def median_depth(totals: np.ndarray) -> float:
+    """Return the median total of the cells that have any counts, or 1."""
+    return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0
+
+
 def depth_factors(totals: np.ndarray) -> np.ndarray:
     """Return what brings each cell to the median depth."""
-    filled = totals > 0
-    return np.divide(np.median(totals[filled]) if filled.any() else 1, totals, out=np.ones(len(totals)), where=filled)
+    return np.divide(median_depth(totals), totals, out=np.ones(len(totals)), where=totals > 0)
 
 
 def read_columns(source: Source, genes: np.ndarray) -> Columns:

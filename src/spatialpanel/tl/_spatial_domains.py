@@ -13,7 +13,7 @@ from spatialpanel._constraints.arguments import marker_map
 from spatialpanel._messages import info, listed, warn
 from spatialpanel._panel import Genes, Opened, open_data, require_writable, split_found
 from spatialpanel._record import check_obs, write_obs, write_result
-from spatialpanel._reference.columns import Columns
+from spatialpanel._reference.columns import Columns, median_depth
 from spatialpanel._reference.labels import read_labels
 from spatialpanel._reference.libraries import LibraryKey
 from spatialpanel._reference.spatial import read_layout
@@ -144,7 +144,7 @@ def _signature_members(signatures: Mapping[str, Iterable[str]], opened: Opened) 
 def _projected(opened: Opened, genes: np.ndarray, rows: np.ndarray, axes: np.ndarray | None = None) -> np.ndarray:
     """Return every cell's standardised log values along `axes`, by default their principal components."""
     packed = opened.packed(genes)
-    depth = np.median(packed.totals[packed.totals > 0]) if (packed.totals > 0).any() else 1
+    depth = median_depth(packed.totals)
 
     def logged(cells: Columns) -> np.ndarray:
         return cells.log_values(depth).toarray()
